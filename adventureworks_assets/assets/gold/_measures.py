@@ -1,0 +1,65 @@
+"""The measures that all marts share."""
+
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.quality.vocabulary import (
+    Int,
+    Long,
+    MoneyTotal,
+    Rate,
+    made_from,
+    sum_of,
+)
+
+
+class SalesMeasures(pa.DataFrameModel):
+    year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
+    orders: Long = pa.Field(ge=0, metadata=made_from("fact_sales.order_number"), description="Distinct orders.")
+    units: Long = pa.Field(ge=0, metadata=sum_of("fact_sales.order_quantity"), description="Units sold.")
+    revenue: MoneyTotal = pa.Field(ge=0, metadata=sum_of("fact_sales.revenue"), description="Revenue.")
+    profit: MoneyTotal = pa.Field(metadata=sum_of("fact_sales.profit"), description="Profit.")
+
+
+class SalesAndReturnMeasures(SalesMeasures):
+    returned_units: Long = pa.Field(
+        ge=0, metadata=sum_of("fact_returns.return_quantity"), description="Units returned."
+    )
+    return_value: MoneyTotal = pa.Field(
+        ge=0, metadata=sum_of("fact_returns.return_value"), description="Their value at list price."
+    )
+    return_rate: Rate = pa.Field(
+        nullable=True,
+        ge=0,
+        metadata=made_from("fact_returns.return_quantity", "fact_sales.order_quantity"),
+        description="Units returned per unit sold; null where none were sold.",
+    )
+
+
+def sales_by(lines: DataFrame, *keys: str) -> DataFrame:
+    """SalesMeasures per year and `keys`."""
+    lines, grain = lines.withColumnRenamed("order_year", "year"), ["year", *keys]
+    sums = lines.groupBy(*grain).agg(
+        F.sum("order_quantity").alias("units"),
+        F.coalesce(F.sum("revenue"), F.lit(0)).alias("revenue"),
+        F.coalesce(F.sum("profit"), F.lit(0)).alias("profit"),
+    )
+    return sums.join(distinct_by(lines, grain, "order_number", "orders"), grain)
+
+
+def distinct_by(lines: DataFrame, grain: list[str], column: str, name: str) -> DataFrame:
+    """Apart from the sums, which a distinct count would drag through its large hash table."""
+    return lines.select(*grain, column).distinct().groupBy(*grain).agg(F.count(F.lit(1)).alias(name))
+
+
+def sales_and_returns_by(lines: DataFrame, returns: DataFrame, *keys: str) -> DataFrame:
+    """SalesAndReturnMeasures per year and `keys`, also where there are returns and no sales."""
+    returned = returns.groupBy(F.year("return_date").alias("year"), *keys).agg(
+        F.sum("return_quantity").alias("returned_units"), F.sum("return_value").alias("return_value")
+    )
+    both = sales_by(lines, *keys).join(returned, ["year", *keys], "full")
+    amounts = "orders", "units", "revenue", "profit", "returned_units", "return_value"
+    # Rounded half up in whole numbers: engines differ in the digits of a decimal division.
+    rate = F.expr("(returned_units * 2000000 + units) div (2 * nullif(units, 0)) * 0.000001")
+    return both.withColumns({name: F.coalesce(name, F.lit(0)) for name in amounts}).withColumn("return_rate", rate)

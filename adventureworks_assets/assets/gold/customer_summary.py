@@ -1,0 +1,30 @@
+import pandera.pyspark as pa
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.gold._measures import (
+    SalesMeasures,
+    sales_by,
+)
+from adventureworks_assets.assets.table import gold_table
+from adventureworks_assets.quality.vocabulary import (
+    Int,
+    Text,
+)
+
+
+class CustomerSummary(SalesMeasures):
+    """One row per year and customer who bought in it."""
+
+    customer_key: Int = pa.Field(description="The customer.")
+    full_name: Text = pa.Field(description="The name, which several customers may share.")
+    income_level: Text = pa.Field(description="The band of annual income.")
+    occupation: Text = pa.Field(nullable=True, description="Kind of work.")
+
+    class Config:
+        unique = ["year", "customer_key"]
+
+
+@gold_table(CustomerSummary, by_year="year", mart=True)
+def customer_summary(fact_sales: DataFrame, dim_customer: DataFrame) -> DataFrame:
+    names = dim_customer.select("customer_key", "full_name", "income_level", "occupation")
+    return sales_by(fact_sales, "customer_key").join(names, "customer_key")

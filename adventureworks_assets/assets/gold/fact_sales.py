@@ -1,0 +1,79 @@
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.gold._members import linked
+from adventureworks_assets.assets.gold._price_review import review_prices
+from adventureworks_assets.assets.table import gold_table
+from adventureworks_assets.quality.vocabulary import (
+    Date,
+    Int,
+    Money,
+    Text,
+    made_from,
+    refers_to,
+)
+
+QUANTITY, PRICE, COST = "sales.order_quantity", "dim_product.product_price", "dim_product.product_cost"
+
+
+class FactSales(pa.DataFrameModel):
+    """One row per order line."""
+
+    order_number: Text = pa.Field(description="The order.")
+    order_line_item: Int = pa.Field(gt=0, description="The line's number within its order.")
+    order_date: Date = pa.Field(description="The day of the order.")
+    stock_date: Date = pa.Field(nullable=True, description="The day it was stocked.")
+    order_year: Int = pa.Field(description="The order date's year; the partition.")
+    product_key: Int = pa.Field(metadata=refers_to("dim_product"), description="The product, or -1.")
+    customer_key: Int = pa.Field(metadata=refers_to("dim_customer"), description="The customer, or -1.")
+    territory_key: Int = pa.Field(metadata=refers_to("dim_territory"), description="The territory, or -1.")
+    order_quantity: Int = pa.Field(gt=0, description="Units ordered.")
+    revenue: Money = pa.Field(
+        nullable=True,
+        ge=0,
+        metadata=made_from(QUANTITY, PRICE),
+        description="Quantity times list price; null for an unknown product. Returns are not netted off.",
+    )
+    cost: Money = pa.Field(
+        nullable=True, ge=0, metadata=made_from(QUANTITY, COST), description="Quantity times product cost."
+    )
+    profit: Money = pa.Field(nullable=True, metadata=made_from(QUANTITY, PRICE, COST), description="Revenue less cost.")
+
+    class Config:
+        unique = ["order_number", "order_line_item"]
+
+
+def totals_by_product(sales: DataFrame, dim_product: DataFrame, **_: DataFrame) -> DataFrame:
+    """The same totals by another road: silver's units per product, then priced."""
+    sold = sales.groupBy("product_key").agg(F.count(F.lit(1)).alias("lines"), F.sum("order_quantity").alias("units"))
+    return sold.join(dim_product, "product_key", "left").selectExpr(
+        "sum(lines) as rows",
+        "sum(units) as order_quantity",
+        "sum(units * product_price) as revenue",
+        "sum(units * product_cost) as cost",
+        "sum(units * product_price) - sum(units * product_cost) as profit",
+    )
+
+
+@gold_table(FactSales, by_year="order_year", expected_totals=totals_by_product, guard=review_prices)
+def fact_sales(
+    sales: DataFrame, dim_product: DataFrame, dim_customer: DataFrame, dim_territory: DataFrame
+) -> DataFrame:
+    lines = linked(sales, dim_product, "product_key", "product_price", "product_cost")
+    lines = linked(linked(lines, dim_customer, "customer_key"), dim_territory, "territory_key")
+    quantity, price, cost = F.col("order_quantity"), F.col("product_price"), F.col("product_cost")
+    return lines.select(
+        "order_number",
+        "order_line_item",
+        "order_date",
+        "stock_date",
+        "order_year",
+        "product_key",
+        "customer_key",
+        "territory_key",
+        "order_quantity",
+        (quantity * price).alias("revenue"),
+        (quantity * cost).alias("cost"),
+        (quantity * (price - cost)).alias("profit"),
+    )

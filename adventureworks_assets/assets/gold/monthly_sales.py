@@ -1,0 +1,39 @@
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.gold._measures import (
+    SalesAndReturnMeasures,
+    distinct_by,
+    sales_and_returns_by,
+)
+from adventureworks_assets.assets.table import gold_table
+from adventureworks_assets.quality.vocabulary import (
+    UNKNOWN_KEY,
+    Date,
+    Long,
+    made_from,
+)
+
+
+class MonthlySales(SalesAndReturnMeasures):
+    """One row per month with sales or returns."""
+
+    month_start: Date = pa.Field(metadata=made_from("fact_sales.order_date"), description="The first of the month.")
+    customers: Long = pa.Field(
+        ge=0, metadata=made_from("fact_sales.customer_key"), description="Known customers who bought in it."
+    )
+
+    class Config:
+        unique = ["month_start"]
+
+
+@gold_table(MonthlySales, by_year="year", mart=True)
+def monthly_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
+    lines = fact_sales.withColumn("month_start", F.trunc("order_date", "month"))
+    returns = fact_returns.withColumn("month_start", F.trunc("return_date", "month"))
+    buyers = distinct_by(
+        lines.where(F.col("customer_key") != UNKNOWN_KEY), ["month_start"], "customer_key", "customers"
+    )
+    months = sales_and_returns_by(lines, returns, "month_start").join(buyers, "month_start", "left")
+    return months.withColumn("customers", F.coalesce("customers", F.lit(0)))

@@ -1,0 +1,1 @@
+"""The job, the sensors and the schedules that keep a lake current."""

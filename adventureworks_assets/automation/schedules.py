@@ -1,0 +1,57 @@
+"""The daily refresh, the weekly upkeep, and the freshness that the refresh keeps up."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise
+from typing import Any
+
+import dagster as dg
+from cronsim import CronSim
+
+from adventureworks_assets.automation.jobs import request_for
+from adventureworks_assets.automation.lookout import Lookout
+from adventureworks_assets.errors import LakehouseError
+from adventureworks_assets.pipeline.planning import WAREHOUSE, Plan
+from adventureworks_assets.settings import Settings
+
+
+def freshness_policy(settings: Settings) -> dg.FreshnessPolicy | None:
+    """For the warehouse alone: each refresh confirms it, while a table that is rightly skipped only ages."""
+    today = datetime.now(UTC)
+    if settings.schedule_end or (settings.schedule_start and settings.schedule_start > today.date()):
+        return None
+    ticks = list(islice(CronSim(settings.cron, today), 2000))
+    gap = max(later - earlier for earlier, later in pairwise(ticks))
+    warn = gap + timedelta(seconds=max(settings.run_timeout_seconds, 60))
+    return dg.FreshnessPolicy.time_window(fail_window=warn + gap, warn_window=warn)
+
+
+def refresh_schedule(settings: Settings, job: Any, known: set[str]) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        job=job,
+        cron_schedule=settings.cron,
+        execution_timezone=settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Builds whatever is stale, and confirms that the warehouse is current.",
+    )
+    def daily_refresh(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        day = context.scheduled_execution_time.date()
+        if not (settings.schedule_start or day) <= day <= (settings.schedule_end or day):
+            return dg.SkipReason(f"{day} is outside the schedule's start and end.")
+        try:
+            plan = Lookout(settings).look().plan
+        except LakehouseError:
+            # A failed run reaches the webhook; a failed tick would not.
+            plan = Plan({key: set(settings.years) for key in known})
+        return request_for(plan if plan.stale else Plan({WAREHOUSE: set()}), settings, known)
+
+    return daily_refresh
+
+
+def upkeep_schedule(settings: Settings, job: dg.JobDefinition) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name="weekly_upkeep",
+        job=job,
+        cron_schedule="0 3 * * 0",
+        execution_timezone=settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )

@@ -1,0 +1,1 @@
+"""The `adventureworks` command: parsing and printing. Each command imports what it needs, so `--help` is instant."""

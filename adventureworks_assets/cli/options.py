@@ -1,0 +1,53 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+_HELP = {
+    "lake": ("PLACE", "A folder or an object-store URL. [default: data/lake]"),
+    "config": ("FILE", "The TOML configuration. [default: adventureworks.toml]"),
+    "source": (
+        "PLACE",
+        "A folder, an object-store URL, or a manifest. [default: the lake's last, or the sample]",
+    ),
+    "base_url": ("URL", "What a manifest's relative URLs are relative to."),
+    "spark": ("ENGINE", "embedded, local[N], spark://... or sc://... [default: embedded]"),
+    "first_year": ("YEAR", "The first sales partition. [default: 2015]"),
+    "date_order": ("mdy|dmy", "For files that do not show their order of day and month."),
+    "decimal_mark": (".|,", "For files that do not show their decimal mark."),
+}
+_EVERYWHERE = ("lake", "config", "source", "base_url", "spark")
+
+
+def setting_options(*names: str) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        for name in reversed(names):
+            metavar, text = _HELP[name]
+            command = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(command)
+        return command
+
+    return add
+
+
+def with_settings(loads_files: bool = False) -> Callable[[Command], Command]:
+    """Give a command the settings' options, and the resulting `Settings` as its first argument."""
+    names = list(_HELP) if loads_files else list(_EVERYWHERE)
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_loaded(**arguments: Any) -> None:
+            from adventureworks_assets.settings import Settings
+
+            given = {name: arguments.pop(name, None) for name in [*names, "consume"]}
+            command(Settings.load(**given), **arguments)
+
+        consume = click.option(
+            "--consume", is_flag=True, default=None, help="Delete source files once they are in bronze."
+        )
+        return setting_options(*names)(consume(with_loaded) if loads_files else with_loaded)
+
+    return decorate

@@ -1,0 +1,57 @@
+"""The optional `adventureworks.toml`: what does not fit in an environment variable."""
+
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from adventureworks_assets.errors import Refusal, bullets
+
+DateOrder = Literal["mdy", "dmy"]
+DecimalMark = Literal[".", ","]
+TABLE_NAME = r"^[a-z][a-z0-9_]{0,62}$"
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    """Whether a pattern fits the file's path within the source, or its last part, in any letter case."""
+    path = name.lower()
+    return any(fnmatchcase(part, p.lower()) for p in patterns for part in (path, path.rpartition("/")[2]))
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ExtraTable(Strict):
+    include: list[str]
+    exclude: list[str] = []
+    one_per_file: bool = False
+    key: list[str] = []
+
+    def takes(self, name: str) -> bool:
+        return matches(name, self.include) and not matches(name, self.exclude)
+
+
+class FileForm(Strict):
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+
+
+class Configuration(Strict):
+    ignore: list[str] = []
+    columns: dict[str, dict[str, str]] = {}
+    files: dict[str, FileForm] = {}
+    extra: dict[Annotated[str, StringConstraints(pattern=TABLE_NAME)], ExtraTable] = {}
+    spark: dict[str, str] = {}
+
+
+def load_configuration(path: Path) -> Configuration:
+    try:
+        return Configuration.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        causes = [f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}" for cause in error.errors()]
+        raise Refusal(bullets(f"{path} is not valid:", causes)) from None
+    except (OSError, ValueError) as error:
+        raise Refusal(f"Cannot read {path}: {error}") from None

@@ -1,0 +1,70 @@
+"""Frames from the lake's files, and files from frames. Rows do not pass through this process."""
+
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from functools import cached_property, reduce
+
+import pyarrow.parquet as pq
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+from pyspark.sql import DataFrame, SparkSession
+
+from adventureworks_assets.lake.delta import DataFile, Staged, year_in
+from adventureworks_assets.lake.lake import WORK, Lake
+from adventureworks_assets.lake.records import REST
+from adventureworks_assets.lake.session import open_session
+
+
+class Engine:
+    def __init__(self, lake: Lake) -> None:
+        self._settings, self._store = lake.settings, lake.store
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        return open_session(self._settings)
+
+    def url(self, key: str) -> str:
+        url = self._store.url(key)
+        if self._settings.spark == "embedded":
+            return url
+        # Hadoop has its own names for these places.
+        account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
+        url = re.sub(r"^az://([^/@]+)/", rf"abfss://\1@{account}.dfs.core.windows.net/", url)
+        return re.sub(r"^/", "file:///", re.sub(r"^s3://", "s3a://", url))
+
+    def read(self, files: Mapping[int, list[str]], schema: T.StructType, year_column: str | None = None) -> DataFrame:
+        """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""
+        stored = T.StructType([field for field in schema if field.name != year_column])
+        years = []
+        for year, keys in files.items():
+            if keys:
+                reader = self.spark.read.schema(stored).option("recursiveFileLookup", "true")
+                frame = reader.parquet(*map(self.url, keys))
+                columns = [F.lit(year).alias(name) if name == year_column else F.col(name) for name in schema.names]
+                years.append(frame.select(*columns) if year_column else frame)
+        return reduce(lambda one, other: one.union(other), years) if years else self.empty(schema)
+
+    def read_as_stored(self, key: str) -> DataFrame:
+        return self.spark.read.parquet(self.url(key))
+
+    def empty(self, schema: T.StructType) -> DataFrame:
+        return self.spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name) for f in schema])
+
+    def stage(self, frame: DataFrame, schema: T.StructType, year_column: str | None = None) -> Staged:
+        folder = f"{WORK}/{uuid.uuid4().hex}"
+        writer = frame.write.partitionBy(year_column) if year_column else frame.write
+        writer.parquet(self.url(folder) + "/")
+        files = []
+        for file in self._store.files(folder):
+            if file.key.endswith(".parquet") and "/_temporary/" not in file.key:
+                with self._store.open(file.key) as content:
+                    rows = pq.read_metadata(content).num_rows
+                files.append(DataFile(file.key, year_in(file.key, year_column), file.size, rows))
+        return Staged(schema.json(), year_column, [file for file in files if file.rows])
+
+    def keep(self, frame: DataFrame) -> DataFrame:
+        """Compute a frame once for several uses, since Sail's `cache()` does nothing."""
+        schema = T.StructType([T.StructField(field.name, field.dataType) for field in frame.schema])
+        return self.read({REST: [file.key for file in self.stage(frame, schema).files]}, schema)

@@ -1,0 +1,112 @@
+"""A lake: its store, its ledger and records, and the turns that runs take on it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from adventureworks_assets.errors import LakehouseError, Refusal, describe
+from adventureworks_assets.lake.delta import Tables
+from adventureworks_assets.lake.ledger import TEXT_CACHE, Ledger
+from adventureworks_assets.lake.records import Failure, Failures, Publication, Served
+from adventureworks_assets.settings import Settings
+from adventureworks_assets.storage import LocalStore, Store, open_store
+
+WORK = "_work"
+_LEDGER, _LOCK = "_meta/ledger.json", "_meta/lock"
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Lake:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = open_store(settings.lake)
+        self.home = LocalStore(settings.home)
+        self.warehouse_path = settings.home / "warehouse.duckdb"
+        self.dashboard_path = settings.home / "dashboard.html"
+        self.keep_turn: Callable[[], None] = lambda: None
+        self.tables = Tables(self.store, lambda: self.keep_turn())
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        stored = self.store.read(_LEDGER)
+        return Ledger() if stored is None else Ledger.parse(stored)
+
+    def save_ledger(self) -> None:
+        content = self.ledger.model_dump_json(indent=1).encode()
+        if content != self.store.read(_LEDGER):
+            self.keep_turn()
+            self.store.write(_LEDGER, content)
+
+    def _store_for(self, kind: type[BaseModel]) -> Store:
+        # What was served is a fact about this machine's warehouse file, so it is kept beside it.
+        return self.home if kind is Served else self.store
+
+    def load(self, kind: type[Record]) -> Record:
+        return kind.model_validate_json(self._store_for(kind).read(_record_key(kind)) or "{}")
+
+    def save(self, record: BaseModel) -> None:
+        self._store_for(type(record)).write(_record_key(type(record)), record.model_dump_json().encode())
+
+    def require_delivery(self) -> None:
+        if not self.ledger.deliveries:
+            raise Refusal(f"There is no lake in {self.settings.lake} yet. Run: adventureworks run")
+
+    def publication(self) -> Publication:
+        self.require_delivery()
+        if published := self.load(Served).warehouse:
+            return published
+        raise Refusal(f"Nothing is published in {self.settings.lake} yet. Run: adventureworks run")
+
+    def note_failure(self, asset: str, error: BaseException) -> None:
+        failure = Failure(message=describe(error), at=datetime.now(UTC), needs_a_person=isinstance(error, Refusal))
+        # The fault itself matters more than a full disk's refusal to record it.
+        with suppress(OSError, LakehouseError):
+            self.save(Failures(by_asset=self.load(Failures).by_asset | {asset: failure}))
+
+    def clear_failures(self, *assets: str) -> None:
+        """Of these assets; of all if none is named."""
+        failures = self.load(Failures).by_asset
+        left = {asset: failure for asset, failure in failures.items() if assets and asset not in assets}
+        if left != failures:
+            self.save(Failures(by_asset=left))
+
+    def scratch(self) -> Path:
+        """A new local folder, on the warehouse's disk, that lasts until the turn ends."""
+        (self.settings.home / WORK).mkdir(parents=True, exist_ok=True)
+        return Path(mkdtemp(dir=self.settings.home / WORK))
+
+    def is_busy(self) -> bool:
+        return self.store.is_locked(_LOCK)
+
+    @contextmanager
+    def turn(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Sole right to change the lake. What was read before it is forgotten."""
+        with self.store.lock(_LOCK, on_wait) as self.keep_turn:
+            self._tidy()
+            try:
+                yield
+            finally:
+                with suppress(OSError, LakehouseError):
+                    self.keep_turn()
+                    self._tidy()
+
+    def _tidy(self) -> None:
+        vars(self).pop("ledger", None)
+        self.tables.forget()
+        in_use = {delivery.text_folder for delivery in self.ledger.in_use()}
+        self.tables.clear_uncommitted()
+        self.store.clear(WORK)
+        self.home.clear(WORK)
+        for name in self.store.folders(TEXT_CACHE):
+            if f"{TEXT_CACHE}/{name}" not in in_use:
+                self.store.clear(f"{TEXT_CACHE}/{name}")
+
+
+def _record_key(kind: type[BaseModel]) -> str:
+    return f"_meta/{kind.__name__.lower()}.json"

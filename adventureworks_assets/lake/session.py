@@ -1,0 +1,101 @@
+"""The Spark session: on embedded Sail by default, or on Apache Spark."""
+
+import atexit
+import os
+import shutil
+import socket
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pyspark.sql import SparkSession
+
+from adventureworks_assets.errors import Refusal, Unavailable, redact
+from adventureworks_assets.settings import Settings, variable
+
+_SAME_RESULTS = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
+_APACHE_SQL = {
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
+}
+_PROXY_EXEMPT = "no_grpc_proxy"
+_QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
+_SAIL = {
+    "RUST_LOG": "off",
+    "SAIL_SPARK__SESSION_TIMEOUT_SECS": "604800",
+    "SAIL_PARQUET__COMPRESSION": "snappy",
+    # Gives up early on a dictionary for columns such as order numbers.
+    "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
+    "SAIL_PARQUET__STATISTICS_ENABLED": "chunk",
+}
+
+
+def open_session(settings: Settings) -> SparkSession:
+    return _session(settings.spark, tuple(settings.configuration.spark.items()))
+
+
+@cache
+def _session(engine: str, own: tuple[tuple[str, str], ...]) -> SparkSession:
+    if engine == "embedded":
+        return _connect(_start_sail(), _SAME_RESULTS)
+    if engine.startswith("sc://"):
+        return _connect(engine, _SAME_RESULTS | _APACHE_SQL | dict(own))
+    return _start_driver(engine, dict(own))
+
+
+def _start_sail() -> str:
+    for name, value in _SAIL.items():
+        os.environ.setdefault(name, value)
+    from pysail.spark import SparkConnectServer
+
+    server = SparkConnectServer("127.0.0.1", 0)
+    server.start()
+    atexit.register(server.stop)
+    address: Any = server.listening_address
+    # A proxy that is set for downloads must not carry this loopback connection.
+    exempt = os.environ.get(_PROXY_EXEMPT) or os.environ.get("no_proxy") or "localhost"
+    os.environ[_PROXY_EXEMPT] = f"{exempt},{address[0]}"
+    return f"sc://{address[0]}:{address[1]}"
+
+
+def _require_listener(url: str, default_port: int) -> None:
+    """Spark's own clients retry a dead address for minutes."""
+    address = urlsplit(url.partition(",")[0])
+    try:
+        socket.create_connection((address.hostname, address.port or default_port), timeout=10).close()
+    except OSError as error:
+        raise Unavailable(f"Cannot reach Spark at {address.scheme}://{redact(address.netloc)}: {error}") from None
+
+
+def _connect(url: str, conf: dict[str, str]) -> SparkSession:
+    _require_listener(url, 15002)
+    session = SparkSession.builder.remote(url).getOrCreate()
+    for name, value in conf.items():
+        session.conf.set(name, value)
+    return session
+
+
+def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        raise Refusal(f"Apache Spark needs Java 17. Install it, or leave {variable('spark')} at embedded.")
+    conf = {
+        "spark.app.name": "adventureworks",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.memory": "4g" if master.startswith("local") else "1g",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG}",
+    }
+    if master.startswith("spark://") and "," not in master:
+        _require_listener(master, 7077)
+    if master.startswith(("local", "spark://127.", "spark://localhost")):
+        conf |= {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+    elif os.environ.get("SPARK_LOCAL_IP") == "127.0.0.1":
+        # Importing pandera sets this, and workers elsewhere could not reach such a driver.
+        del os.environ["SPARK_LOCAL_IP"]
+    builder = SparkSession.builder.master(master)
+    for name, value in (_SAME_RESULTS | _APACHE_SQL | conf | own).items():
+        builder = builder.config(name, value)
+    return builder.getOrCreate()

@@ -1,0 +1,1 @@
+"""The pipeline as Dagster assets, checks, a resource and an IO manager."""

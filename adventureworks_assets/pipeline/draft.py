@@ -1,0 +1,94 @@
+"""The part of a table that a step rebuilds, and its checked files, ready to commit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.delta import Staged
+from adventureworks_assets.lake.records import REST, Build, Slice
+from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.quality.audit import conform, pandera_problems
+from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.quality.findings import Finding, require
+
+
+@dataclass(frozen=True)
+class Scope:
+    rebuilt: dict[int, str]
+    """The slices to build, with their new fingerprints."""
+    kept: dict[int, Slice]
+    """The records of the others."""
+    other_years: list[int]
+    """The delivered years that stay as they are."""
+
+    @classmethod
+    def of(cls, run: Run, table: Table, requested_years: list[int]) -> "Scope":
+        """The requested years that are stale, and the rest whenever it is."""
+        planner, snapshot = run.planner(), run.lake.tables.get(table.key)
+        wanted = planner.wanted(table)
+        stale = set(wanted) if run.options.full else planner.stale(table, wanted)
+        rebuilt = {part: wanted[part] for part in stale & {REST, *(run.only_years or requested_years)}}
+        others = [year for year in wanted if year != REST and year not in rebuilt]
+        if rebuilt and others and snapshot and not snapshot.has_shape(run.contract(table).struct.json()):
+            raise Refusal(f"The columns of {table.key} have changed. Materialize all its years in one run.")
+        stored = snapshot.build.slices if snapshot and snapshot.build else {}
+        return cls(rebuilt, {part: stored[part] for part in wanted if part in stored and part not in rebuilt}, others)
+
+    def inside(self, frame: DataFrame, year_column: str | None) -> DataFrame:
+        if not year_column or (REST in self.rebuilt and not self.other_years):
+            return frame
+        year = F.col(year_column)
+        return frame.where(~year.isin(self.other_years) if REST in self.rebuilt else year.isin(list(self.rebuilt)))
+
+    def slice_of(self, year: int) -> int:
+        return year if year in self.rebuilt else REST
+
+    def kept_years(self, present: set[int]) -> set[int]:
+        return set(self.other_years) if REST in self.rebuilt else present - set(self.rebuilt)
+
+
+@dataclass
+class Draft:
+    """What a step hands to the IO manager. With nothing staged, the table is already current."""
+
+    findings: list[Finding]
+    scope: Scope | None = None
+    staged: dict[str, tuple[Staged, dict[int, Slice]]] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+    afterwards: Callable[[], None] = lambda: None
+
+    @classmethod
+    def unchanged(cls, run: Run, table: Table) -> "Draft":
+        build = run.lake.tables.build(table.key)
+        return cls(build.findings if build else [])
+
+    def publish(self, run: Run) -> None:
+        for key in list(self.staged):
+            assert self.scope
+            staged, slices = self.staged.pop(key)
+            before = run.lake.tables.get(key)
+            stored = before.build.slices if before and before.build else {}
+            kept = {part: stored[part] for part in stored if part in self.scope.kept}
+            build = Build(
+                slices=kept | slices,
+                run_id=run.run_id,
+                built_at=datetime.now(UTC),
+                sources=self.sources,
+                findings=[] if key.startswith("quarantine/") else self.findings,
+            )
+            run.lake.tables.commit(key, staged, build, self.scope.kept_years(set(before.files if before else ())))
+            if not self.staged:
+                self.afterwards()
+
+
+def stage(run: Run, table: Table, contract: Contract, frame: DataFrame) -> tuple[Staged, DataFrame]:
+    """Write a transformation's result where no reader sees it, and read it back for the audit."""
+    frame = conform(frame, contract)
+    require([Finding.of("schema", pandera_problems(table.key, frame, contract.remainder))])
+    staged = run.engine.stage(frame, contract.struct, table.year_column)
+    return staged, run.engine.read(staged.by_year, contract.struct, table.year_column)

@@ -1,0 +1,105 @@
+"""The gold step: transform, write and audit."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from typing import Any
+
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.lake.records import Slice, tally
+from adventureworks_assets.pipeline.draft import Draft, Scope, stage
+from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.quality.audit import audit
+from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.quality.findings import Finding, require
+
+
+def gold_checks(table: Table) -> dict[str, str]:
+    """The checks that apply to the table, with their descriptions."""
+    assert table.contract
+    contract = table.contract
+    checks = [
+        ("schema", True, "The columns, types and rules of the table's pandera model hold."),
+        ("keys", contract.key, "The key is unique."),
+        ("foreign_keys", contract.references, "Every foreign key has its row."),
+        ("known_members", contract.references, "Warns of rows kept under an unknown member (key -1)."),
+        ("reconciled", table.expected_totals or _sums(contract), "The totals equal those of the inputs."),
+        ("safe_change", table.guard, "No change that may be a mistake is waiting to be accepted."),
+    ]
+    return {name: description for name, applies, description in checks if applies}
+
+
+def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years: list[int]) -> Draft:
+    scope, contract, catalog = Scope.of(run, table, years), run.contract(table), run.planner().catalog
+    if not scope.rebuilt:
+        return Draft.unchanged(run, table)
+    inputs = {
+        name: scope.inside(frame, table.year_column and catalog[name].year_column)
+        for name, frame in whole_inputs.items()
+    }
+    findings = [run.review(table, table.guard(_published(run, table, scope), **inputs))] if table.guard else []
+    require(findings)
+    awaited = any(not catalog[name].contract and not run.lake.ledger.current(name) for name in inputs)
+    # Before an extra table's first file, its columns are unknown and what follows from it is empty.
+    result = run.engine.empty(contract.struct) if awaited else scope.inside(table(**inputs), table.year_column)
+    with ThreadPoolExecutor(1) as pool:
+        expecting = pool.submit(lambda: {} if awaited else _expected_totals(run, table, inputs, scope))
+        staged, frame = stage(run, table, contract, result)
+    expected = expecting.result()
+    dimensions = {
+        column: whole_inputs[name].select(run.contract(catalog[name]).key)
+        for column, name in contract.references.items()
+    }
+    audited = audit(table.key, frame, contract, table.year_column, dimensions, tuple(expected.keys() - {"rows"}))
+    slices = {part: Slice(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
+    for year, rows in audited.rows.items():
+        part = slices[scope.slice_of(year)]
+        part.rows += rows
+        part.unknown = {column: part.unknown.get(column, 0) + n for column, n in audited.unknown[year].items()}
+    unknown = [
+        f"{table.key}: {rows:,} rows have a {column} that is not in {contract.references[column]}; they count under -1"
+        for column, rows in tally(scope.kept | slices, "unknown").items()
+    ]
+    findings += [audited.schema, audited.keys, audited.foreign_keys, audited.reconciled(expected)]
+    findings.append(Finding.of("known_members", unknown, blocks=False))
+    findings = [finding for finding in findings if finding.check in gold_checks(table)]
+    require(findings)
+    sources = [
+        name for source in catalog.inputs(table) if (b := run.lake.tables.build(source.key)) for name in b.sources
+    ]
+    return Draft(findings, scope, {table.key: (staged, slices)}, sorted(set(sources)), lambda: _use_up(run, table))
+
+
+def _published(run: Run, table: Table, scope: Scope) -> DataFrame:
+    if run.lake.tables.get(table.key) is None:
+        return run.engine.empty(run.contract(table).struct)
+    return scope.inside(run.table_frame(table.key), table.year_column)
+
+
+def _use_up(run: Run, table: Table) -> None:
+    """An accepted restatement is made once. If the same one comes again, it is asked about again."""
+    accepted = run.lake.ledger.accepted
+    for token in [token for token in accepted if token.startswith(f"{table.key}: restatement: ")]:
+        accepted[f"done in run {run.run_id}: {token}"] = accepted.pop(token)
+    run.lake.save_ledger()
+
+
+def _sums(contract: Contract) -> dict[str, tuple[str, str]]:
+    """For each column that declares it, the input and column that it is the sum of."""
+    declared = {column.name: column.metadata.get("sum_of", "").partition(".") for column in contract.columns}
+    return {name: (source, column) for name, (source, _, column) in declared.items() if source}
+
+
+def _expected_totals(run: Run, table: Table, inputs: dict[str, DataFrame], scope: Scope) -> dict[str, Any]:
+    catalog, sums = run.planner().catalog, _sums(run.contract(table))
+    frames = [table.expected_totals(**inputs)] if table.expected_totals else []
+    for name in sorted({source for source, _ in sums.values()}):
+        frame, dated_by = inputs[name], catalog[name].dated_by
+        if table.year_column and dated_by and not catalog[name].year_column:
+            frame = scope.inside(frame.withColumn("_year", F.year(dated_by)), "_year")
+        frames.append(
+            frame.agg(*[F.sum(column).alias(own) for own, (source, column) in sums.items() if source == name])
+        )
+    return reduce(lambda one, other: one.crossJoin(other), frames).collect()[0].asDict() if frames else {}

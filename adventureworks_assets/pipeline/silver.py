@@ -1,0 +1,176 @@
+"""The silver step: type, write and audit, and account for every row."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.delta import Staged
+from adventureworks_assets.lake.records import Slice, tally
+from adventureworks_assets.pipeline.draft import Draft, Scope, stage
+from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, sift
+from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit, key_hash
+from adventureworks_assets.quality.casting import typed
+from adventureworks_assets.quality.findings import Finding, Hold, require
+from adventureworks_assets.quality.precedence import DUPLICATE, LOADED, QUARANTINED, SUPERSEDED
+from adventureworks_assets.quality.quarantine import QUARANTINE
+from adventureworks_assets.settings import variable
+from adventureworks_assets.sources.reading.layout import YEAR
+
+SILVER_CHECKS = {
+    "schema": "The columns, types and rules of the table's pandera model hold.",
+    "keys": "The key is unique, across all years.",
+    "row_accounting": "Rows read = loaded + duplicate + superseded + quarantined.",
+    "quarantine": "Warns of rows set aside; fails past the limit for a file.",
+    "superseded": "Warns of rows that a later file overruled.",
+    "safe_change": "No change that may be a mistake is waiting to be accepted.",
+}
+_SOURCES_SHOWN = 20
+
+
+def build_silver(run: Run, table: Table, text: DataFrame, years: list[int]) -> Draft:
+    if not (table.optional or run.lake.ledger.current(table.name)):
+        raise Refusal(f"No file of {table.name} has landed yet. Materialize bronze/{table.name} first.")
+    scope = Scope.of(run, table, years)
+    return _SilverBuild(run, table, scope).draft(text) if scope.rebuilt else Draft.unchanged(run, table)
+
+
+class _SilverBuild:
+    def __init__(self, run: Run, table: Table, scope: Scope) -> None:
+        self._run, self._table, self._scope = run, table, scope
+        self._contract, self._planner = run.contract(table), run.planner()
+        self._by_slice = self._planner.deliveries_by_slice(table)
+        self._deliveries = {d.number: d for part in scope.rebuilt for d in self._by_slice[part]}
+        self._text_year = table.year_column and YEAR
+        self._slices = {part: Slice(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
+
+    def draft(self, text: DataFrame) -> Draft:
+        run, table = self._run, self._table
+        replacements = run.review(table, self._lost_keys())
+        require([replacements])
+        quarantine = Staged(QUARANTINE.struct.json(), table.year_column and "year", [])
+        sifted, crossing, excess = None, [], []
+        if not (written := self._write_if_clean(text)):
+            sifted = sift(run, table, self._contract, text, self._scope)
+            crossing = [f"{table.key}: {problem}" for problem in sifted.in_two_years]
+            require([Finding.of("keys", crossing)])
+            quarantine = run.engine.stage(sifted.quarantined, QUARANTINE.struct, quarantine.year_column)
+            excess = self._count_quarantine(quarantine)
+            require([Finding.of("quarantine", excess)])
+            written = self._write(sifted.loaded)
+        staged, audited = written
+        findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings()]
+        findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
+        require(findings)
+        set_aside = {
+            part: Slice(fingerprint=counted.fingerprint, rows=counted.fates[QUARANTINED])
+            for part, counted in self._slices.items()
+        }
+        tables = {f"quarantine/{table.name}": (quarantine, set_aside), table.key: (staged, self._slices)}
+        names = [delivery.name for _, delivery in sorted(self._deliveries.items())]
+        return Draft(findings, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
+
+    def _write(self, rows: DataFrame) -> tuple[Staged, Audit]:
+        staged, frame = stage(self._run, self._table, self._contract, self._table(rows))
+        return staged, audit(self._table.key, frame, self._contract, self._table.year_column)
+
+    def _write_if_clean(self, text: DataFrame) -> tuple[Staged, Audit] | None:
+        """Most deliveries have no bad or repeated row, and the audit proves it without a pass of its own."""
+        readings = [delivery.reading for delivery in self._deliveries.values()]
+        years = {year for reading in readings for year in reading.years}
+        strays = self._text_year and not years <= set(self._planner.years)
+        if strays or any(reading.flawed for reading in readings) or not self._contract.key:
+            return None
+        own = self._scope.inside(text, self._text_year)
+        if self._scope.other_years:
+            hashed = key_hash(self._contract.key).alias("hash")
+            others = text.where(F.col(YEAR).isin(self._scope.other_years))
+            theirs, ours = (key_columns(side, self._contract).select(hashed) for side in (others, own))
+            if theirs.join(ours, "hash").count():
+                return None
+        staged, audited = self._write(typed(own, self._contract.source_columns))
+        return (staged, audited) if audited.schema.passed and audited.keys.passed else None
+
+    def _count_quarantine(self, staged: Staged) -> list[str]:
+        """Note what was set aside, and name each file that is past the limit."""
+        rows = self._run.engine.read(staged.by_year, QUARANTINE.struct, staged.year_column)
+        for year, delivery, reason, count in rows.groupBy("year", "delivery", "reason").count().collect():
+            part = self._slices[self._scope.slice_of(year)]
+            part.reasons[reason] = part.reasons.get(reason, 0) + count
+            part.quarantined_by_delivery[delivery] = part.quarantined_by_delivery.get(delivery, 0) + count
+        limit, problems = self._run.settings.max_bad_percent, []
+        for number, count in sorted(tally(self._scope.kept | self._slices, "quarantined_by_delivery").items()):
+            delivery = self._deliveries.get(number)
+            if delivery and 100 * count > limit * delivery.reading.rows and len(problems) < _SOURCES_SHOWN:
+                own = rows.where(F.col("delivery") == number)
+                reasons = own.groupBy("reason").count().orderBy(F.desc("count"), "reason").take(EXAMPLES)
+                first = own.orderBy("source_line").take(EXAMPLES)
+                problems.append(
+                    f"{self._table.key}: {count:,} of the {delivery.reading.rows:,} rows of {delivery.name} are bad, "
+                    f"more than {limit:g}% ({variable('max_bad_percent')}). Replace the file or withdraw it."
+                    + "".join(f"\n  - {times:,} rows: {reason}" for reason, times in reasons)
+                    + "".join(f"\n    line {row.source_line}: {row.row_text[:200]}" for row in first)
+                )
+        return problems
+
+    def _accounting(self, audited: Audit, sifted: Sifted | None) -> Finding:
+        """Each number has its own source: the reader, the written files, and the sifting."""
+        fates: Counter[tuple[int, str]] = Counter()
+        for delivery in self._deliveries.values():
+            for year, rows in delivery.reading.years.items():
+                fates[self._planner.slice_of(self._table, year), "read"] += rows
+        for year, rows in audited.rows.items():
+            fates[self._scope.slice_of(year), LOADED] += rows
+        for (year, fate), rows in sifted.fates.items() if sifted else ():
+            fates[self._scope.slice_of(year), fate] += rows * (fate in (DUPLICATE, SUPERSEDED))
+        problems, ends = [], (LOADED, DUPLICATE, SUPERSEDED, QUARANTINED)
+
+        def equation(counts: dict[str, int]) -> str:
+            return f"{counts.get('read', 0):,} read = " + " + ".join(f"{counts.get(end, 0):,} {end}" for end in ends)
+
+        for part, counted in self._slices.items():
+            fates[part, QUARANTINED] = sum(counted.reasons.values())
+            counted.fates = {fate: fates[part, fate] for fate in ("read", *ends)}
+            counted.rows = counted.fates[LOADED]
+            if counted.fates["read"] != sum(counted.fates[end] for end in ends):
+                problems.append(
+                    f"{self._table.key}{f' {part}' * bool(part)}: it is not true that {equation(counted.fates)}"
+                )
+        return Finding.of("row_accounting", problems, equation(tally(self._scope.kept | self._slices, "fates")))
+
+    def _warnings(self) -> list[Finding]:
+        slices, key = self._scope.kept | self._slices, self._table.key
+        reasons = [f"{key}: {rows:,} rows set aside: {why}" for why, rows in tally(slices, "reasons").most_common()]
+        overruled = tally(slices, "fates")[SUPERSEDED]
+        superseded = [f"{key}: {overruled:,} rows were superseded by a later file"] * bool(overruled)
+        return [
+            Finding.of("quarantine", reasons, blocks=False),
+            Finding.of("superseded", superseded, blocks=False),
+        ]
+
+    def _lost_keys(self) -> Iterator[Hold]:
+        ledger, contract, limit = self._run.lake.ledger, self._contract, self._run.settings.max_lost_percent
+        for new in ledger.current(self._table.name):
+            if (old := ledger.replaced_by(new)) is None:
+                continue
+            had, lost = old.reading.rows, old.reading.rows - new.reading.rows
+            if contract.key:
+                before, after = (key_columns(self._run.text_frame(contract, [d]), contract) for d in (old, new))
+                before = before.dropna(subset=identity(contract)).distinct()
+                had, lost = before.count(), before.join(after, contract.key, "left_anti").count()
+            if 100 * lost > limit * had:
+                yield Hold(
+                    "lost keys",
+                    f"{old.number} to {new.number}",
+                    f"the new {new.name} lacks {lost:,} of the {had:,} keys of the one that it replaces, more than "
+                    f"{limit:g}% ({variable('max_lost_percent')}); their rows would be dropped",
+                )
+
+    def _admit(self) -> None:
+        for delivery in self._run.lake.ledger.current(self._table.name):
+            delivery.admitted |= delivery.number in self._deliveries
+        self._run.lake.save_ledger()

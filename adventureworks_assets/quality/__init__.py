@@ -1,0 +1,1 @@
+"""Contracts turned into casts, checks and quarantine. Frames in, frames and findings out."""

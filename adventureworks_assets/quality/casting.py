@@ -1,0 +1,73 @@
+"""From bronze's text to a contract's types, with the reason why a row does not fit."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+from pyspark.sql import Column, DataFrame
+
+from adventureworks_assets.quality.contract import ColumnSpec, Contract
+from adventureworks_assets.sources.reading.layout import DELIVERY, FAULT, LINE, RAW, YEAR, plain
+
+REASON, ROW_TEXT = "_reason", "_row_text"
+_EXPECTED = {
+    "int": "a whole number",
+    "long": "a whole number",
+    "money": "an amount with at most four decimals",
+    "double": "a number",
+    "boolean": "true or false",
+}
+
+
+def text_contract(contract: Contract) -> Contract:
+    """Bronze's frame: each source column as written, its plain spelling, and where the row stood."""
+    types: dict[str, T.DataType] = {column.name: T.StringType() for column in contract.source_columns}
+    types |= {plain(column.name): T.StringType() for column in contract.source_columns if column.kind != "text"}
+    types |= {DELIVERY: T.IntegerType(), LINE: T.LongType(), YEAR: T.IntegerType()}
+    types |= {FAULT: T.StringType(), RAW: T.StringType()}
+    return Contract.of_types("One row per data row of a delivered file, as text.", types, [DELIVERY, LINE])
+
+
+def _cast(column: ColumnSpec) -> Column:
+    if column.kind == "text":
+        value, placeholders = F.col(column.name), column.metadata.get("placeholders")
+        return F.when(~F.upper(value).isin(*placeholders), value) if placeholders else value
+    spelled = f"`{plain(column.name)}`"
+    if column.kind == "date":
+        return F.expr(f"date_from_unix_date(try_cast({spelled} as int))")
+    if column.kind == "timestamp":
+        return F.expr(f"timestamp_micros(try_cast({spelled} as bigint))")
+    return F.expr(f"try_cast(coalesce({spelled}, `{column.name}`) as {column.type.simpleString()})")
+
+
+def typed(text: DataFrame, columns: Sequence[ColumnSpec], *kept: str) -> DataFrame:
+    return text.select(*[_cast(column).alias(column.name) for column in columns], *kept)
+
+
+def judged(text: DataFrame, contract: Contract, further: Sequence[tuple[Column, str]] = ()) -> DataFrame:
+    """Typed rows with their place, their text, and a reason that is null for a good row."""
+    columns = contract.source_columns
+    faults = []
+    for column in columns:
+        value = _cast(column)
+        if column.kind != "text":
+            expected = _EXPECTED.get(column.kind, f"a {column.kind}")
+            faults.append((F.col(column.name).isNotNull() & value.isNull(), f"{column.name} is not {expected}"))
+        faults += [(rule.broken_by(value), f"{column.name} {rule.text}") for rule in column.rules]
+    first_fault = reduce(
+        lambda cases, fault: cases.when(*fault),
+        [*faults, *further],
+        F.when(F.col(FAULT).isNotNull(), F.col(FAULT)),
+    )
+    broken = reduce(or_, [fault for fault, _ in [*faults, *further]], F.col(FAULT).isNotNull())
+    row_text = F.coalesce(RAW, F.concat_ws(",", *[_as_csv_cell(column.name) for column in columns]))
+    marked = text.withColumns({REASON: F.when(broken, first_fault), ROW_TEXT: row_text})
+    return typed(marked, columns, DELIVERY, LINE, YEAR, REASON, ROW_TEXT)
+
+
+def _as_csv_cell(name: str) -> Column:
+    cell = F.coalesce(name, F.lit(""))
+    quoted = F.concat(F.lit('"'), F.replace(cell, F.lit('"'), F.lit('""')), F.lit('"'))
+    return F.when(cell.rlike('[",\n]'), quoted).otherwise(cell)

@@ -1,0 +1,1 @@
+"""What readers get: the warehouse, the dashboard, PostgreSQL, queries and exports."""

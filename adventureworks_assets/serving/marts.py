@@ -1,0 +1,56 @@
+"""Marts into DuckDB, through dagster-duckdb-pyspark's IO manager."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pyarrow as pa
+from dagster_duckdb_pyspark import DuckDBPySparkIOManager, DuckDBPySparkTypeHandler
+from pyspark.sql import DataFrame
+from pyspark.sql.connect.dataframe import DataFrame as ConnectDataFrame
+from pyspark.sql.utils import is_remote
+
+from adventureworks_assets.serving.views import OFFLINE, identifier
+
+
+def _to_arrow(frame: Any) -> Any:
+    if hasattr(type(frame), "toArrow"):
+        return frame.toArrow()
+    # pyspark 3.5 has no public way to Arrow, and the way through pandas turns decimals into floats.
+    if is_remote():
+        client = frame.sparkSession.client
+        return client.to_table(frame._plan.to_proto(client))[0]
+    batches = frame._collect_as_arrow()
+    return pa.Table.from_batches(batches) if batches else None
+
+
+class MartTypeHandler(DuckDBPySparkTypeHandler):
+    """Unlike the stock handler, takes Spark Connect frames, inserts by name and computes a frame once."""
+
+    @property
+    def supported_types(self) -> list[type]:
+        return [DataFrame, ConnectDataFrame]
+
+    def handle_output(self, context: dg.OutputContext, table_slice: Any, obj: Any, connection: Any) -> None:
+        rows = _to_arrow(obj)
+        if rows is not None and len(rows):
+            connection.register("mart", rows)
+            connection.execute(f"insert into {identifier(table_slice.schema, table_slice.table)} by name from mart")
+
+
+class MartIOManager(DuckDBPySparkIOManager):
+    @staticmethod
+    def type_handlers() -> Sequence[Any]:
+        return [MartTypeHandler()]
+
+
+def load_marts(database: Path, marts: Mapping[str, DataFrame]) -> None:
+    """Fill the marts' empty tables. The manager empties a table outside a transaction, so no reader
+    may have this file yet."""
+    resource = MartIOManager(database=str(database), connection_config=OFFLINE)
+    manager = resource.create_io_manager(None)
+    for key, frame in marts.items():
+        config = {"database": resource.database, "connection_config": resource.connection_config}
+        with dg.build_output_context(asset_key=key.split("/"), name="result", resource_config=config) as context:
+            manager.handle_output(context, frame)

@@ -1,0 +1,62 @@
+"""What every kind of source offers."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Protocol
+
+from adventureworks_assets.sources import limits
+
+_TEMPORARY = ("*.part", "*.partial", "*.filepart", "*.crdownload", "*.download", "*.tmp", "*.temp", "*.swp")
+_SYSTEM = (".*", "~*", "*~", "*.lock", "*.bak", "__macosx", "$recycle.bin", "thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    """The path within the source."""
+    origin: str
+    """Where it is, without secrets."""
+    stamp: str | None = None
+    """Changes with the content. None where only a request can tell."""
+    size: int = 0
+    changed_at: float = 0
+    path: Path | None = None
+    """Set if the file can be read where it is."""
+
+
+@dataclass(frozen=True)
+class Fetched:
+    path: Path
+    sha256: str
+    size: int
+    stamp: str
+
+
+class Source(Protocol):
+    def entries(self) -> list[Entry]: ...
+
+    def fetch(self, entry: Entry, target: Path, known_stamp: str | None) -> Fetched | None:
+        """Copy a file to `target`; None if it is unchanged since `known_stamp`."""
+
+    def remove(self, entry: Entry, sha256: str) -> None:
+        """Delete a file, unless its content is no longer this."""
+
+
+def is_hidden(name: str) -> bool:
+    """Hidden, temporary and lock files, and all in folders so named."""
+    parts = name.lower().split("/")
+    return any(fnmatchcase(part, pattern) for part in parts for pattern in _TEMPORARY + _SYSTEM)
+
+
+def save(chunks: Iterable[bytes], target: Path, stamp: str, limit: int = limits.FILE_BYTES) -> Fetched:
+    hasher, size = hashlib.sha256(), 0
+    with target.open("wb") as file:
+        for chunk in chunks:
+            size += len(chunk)
+            limits.enforce(size, limit, "its size in bytes")
+            hasher.update(chunk)
+            file.write(chunk)
+    return Fetched(target, hasher.hexdigest(), size, stamp)

@@ -1,0 +1,1 @@
+"""Turning a file, as people save it, into rows of text. No engine is needed here."""

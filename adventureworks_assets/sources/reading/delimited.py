@@ -1,0 +1,149 @@
+"""Delimited text as a grid.
+
+A chunk with one row a line is parsed by pyarrow. One with line breaks inside quotes goes through
+the `csv` module, which can tell each row's true line.
+"""
+
+import csv
+import io
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.sources import limits
+from adventureworks_assets.sources.reading.grid import TOP_ROWS, Block, Row, Shape, blocks_of
+from adventureworks_assets.sources.reading.text_stream import TextStream, count_lines
+
+DELIMITERS = ",;\t|"
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+
+class DelimitedGrid:
+    sheet: str | None = None
+    text_columns: set[int] = set()
+
+    def __init__(self, stream: TextStream, start: str, delimiter: str) -> None:
+        self._stream, self._separator = stream, delimiter
+        self.delimiter: str | None = delimiter
+        self.top: list[Row] = []
+        reader = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
+        with suppress(csv.Error):
+            self.top.extend(Row(reader.line_num, cells) for cells in islice(reader, TOP_ROWS))
+
+    def blocks(self, shape: Shape) -> Iterator[Block]:
+        widths = Counter(len(row.cells) for row in self.top if row.line > shape.header_line)
+        usual = next((n for n, _ in widths.most_common() if shape.needed <= n <= limits.COLUMNS), shape.width)
+        chunks = self._below(shape.header_line)
+        self._line = shape.header_line + 1
+        for chunk in chunks:
+            if block := self._parse_lines(chunk, shape, usual):
+                self._line += len(block.lines)
+                yield block
+            else:
+                yield from blocks_of(self._parse_records(chunk, chunks, shape), shape)
+
+    def _below(self, header_line: int) -> Iterator[bytes]:
+        for chunk in self._stream.chunks():
+            if header_line:
+                skipped = chunk.splitlines(keepends=True)[:header_line]
+                header_line -= len(skipped)
+                chunk = chunk[sum(map(len, skipped)) :]
+            if chunk:
+                yield chunk
+
+    def _split(self, line: str) -> list[str]:
+        return next(csv.reader([line], delimiter=self._separator, skipinitialspace=True), [])
+
+    def _parse_lines(self, chunk: bytes, shape: Shape, usual: int) -> Block | None:
+        """None unless every row is exactly one line."""
+        odd: dict[int, str] = {}
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            odd[row.number - 1] = row.text
+            return "skip"
+
+        quoted = b'"' in chunk
+        if quoted and (f'{self._separator} "'.encode() in chunk or self._ends_inside_quotes(chunk)):
+            return None
+        names, coded = [str(n) for n in range(usual)], pa.dictionary(pa.int32(), pa.string())
+        table = arrow_csv.read_csv(
+            pa.BufferReader(chunk),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=self._separator,
+                ignore_empty_lines=False,
+                newlines_in_values=quoted,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types={name: coded if int(name) in shape.repetitive else pa.string() for name in names},
+                check_utf8=False,
+            ),
+        )
+        total = len(table) + len(odd)
+        columns = [column.combine_chunks() for column in table.columns]
+        overflows = any(pc.any(pc.not_equal(column, "")).as_py() for column in columns[shape.width :])
+        if overflows or not len(table) or (quoted and total != count_lines(chunk)):
+            return None
+        columns = (columns + [pa.repeat("", len(table))] * max(shape.width - usual, 0))[: shape.width]
+        lines = np.arange(self._line, self._line + total)
+        if not odd:
+            return Block(columns, lines)
+        rows = (Row(self._line + index, self._split(text), text) for index, text in odd.items())
+        return _merged([Block(columns, np.delete(lines, list(odd))), *blocks_of(rows, shape)])
+
+    def _ends_inside_quotes(self, chunk: bytes) -> bool:
+        body = chunk.rstrip(b"\r\n")
+        last = body[max(body.rfind(b"\n"), body.rfind(b"\r")) + 1 :]
+        return any("\n" in cell for cell in self._split(last.decode() + "\n"))
+
+    def _parse_records(self, chunk: bytes, more: Iterator[bytes], shape: Shape) -> Iterator[Row]:
+        """Rows up to the first end of a chunk that is also the end of a row."""
+        waiting, taken = deque(chunk.splitlines()), []
+
+        def lines() -> Iterator[str]:
+            for following in chain([b""], more):
+                waiting.extend(following.splitlines())
+                while waiting:
+                    taken.append(waiting.popleft().decode())
+                    yield taken[-1] + "\n"
+
+        reader = csv.reader(lines(), delimiter=self._separator, skipinitialspace=True)
+        while waiting:
+            try:
+                cells = next(reader)
+            except csv.Error:
+                raise self._unclosed_quote() from None
+            if len(taken) > 1 and self._swallows_rows(cells, shape):
+                raise self._unclosed_quote()
+            yield Row(self._line, cells, "\n".join(taken))
+            self._line += len(taken)
+            taken.clear()
+
+    def _swallows_rows(self, cells: list[str], shape: Shape) -> bool:
+        """Whether a cell holds what looks like whole rows, which a stray quote would hide."""
+        inner = [line for cell in cells for line in cell.split("\n")[1:]]
+        return len(cells) < shape.needed or any(
+            line.count(self._separator) >= shape.needed - 1 and (shape.needed > 5 or line[:1].isdigit())
+            for line in inner
+        )
+
+    def _unclosed_quote(self) -> Refusal:
+        return Refusal(f"a quote opens on line {self._line} and runs on into the rows below; close or double it")
+
+
+def _merged(blocks: list[Block]) -> Block:
+    lines = np.concatenate([block.lines for block in blocks])
+    order = np.argsort(lines, kind="stable")
+    columns = [
+        pa.concat_arrays([part.cast(pa.string()) for part in parts]).take(order)
+        for parts in zip(*(block.columns for block in blocks), strict=True)
+    ]
+    return Block(columns, lines[order], {line: row for block in blocks for line, row in block.ragged.items()})

@@ -1,0 +1,79 @@
+"""Deciding per file, and never by guessing, the order of day and month and the decimal mark."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.settings import variable
+
+
+@dataclass
+class Choice:
+    """One open question about a file, with what its values have shown so far."""
+
+    setting: str
+    options: tuple[str, str]
+    meanings: tuple[str, str]
+    given: str | None
+    fixed: int | None = None
+    proofs: dict[int, str] = field(default_factory=dict)
+    """For each option, a value that only it can read."""
+    tally: Counter[str] = field(default_factory=Counter)
+    doubtful: str | None = None
+    """A value that the two options read differently."""
+    used: set[int] = field(default_factory=set)
+
+    def prove(self, option: int, value: str) -> None:
+        self.proofs.setdefault(option, value)
+        self.tally[self.options[option]] += 1
+
+    def doubt(self, value: str, lean: str | None = None) -> None:
+        """`lean` is `firm` or `slight` for a value that suggests the first option without proving it."""
+        self.doubtful = self.doubtful or value
+        if lean:
+            self.tally[lean] += 1
+
+    def best_so_far(self) -> int:
+        option = self.fixed if self.fixed is not None else self._decide()[0] or 0
+        self.used.add(option)
+        return option
+
+    def _decide(self) -> tuple[int | None, bool]:
+        """The option, and whether the setting chose it."""
+        outvoted = self.tally["firm"] + self.tally["slight"] > self.tally[self.options[1]]
+        if len(self.proofs) == 1 and not (1 in self.proofs and outvoted):
+            return next(iter(self.proofs)), False
+        if not self.proofs and self.tally["firm"]:
+            return 0, False
+        if self.given is not None and (self.proofs or self.doubtful):
+            return self.options.index(self.given), True
+        return (0 if not self.proofs and (self.tally["slight"] or not self.doubtful) else None), False
+
+    def settle(self) -> bool:
+        """Fix the answer. False if part of the file was read under the other, and needs reading again."""
+        self.fixed, _ = self._decide()
+        if self.fixed is None:
+            raise Refusal(self._why_undecided())
+        whole, self.used = self.used <= {self.fixed}, set()
+        return whole
+
+    @property
+    def assumed(self) -> dict[str, str]:
+        return {self.setting: str(self.given)} if self._decide()[1] else {}
+
+    def _why_undecided(self) -> str:
+        first, second = self.meanings
+        if self.proofs:
+            cause = f"{self.proofs.get(0, self.doubtful)!r} has {first} but {self.proofs[1]!r} has {second}"
+        else:
+            cause = f"{self.doubtful!r} could have {first} or {second}, and no other value tells"
+        option, values = self.setting.replace("_", "-"), " or ".join(f"'{value}'" for value in self.options)
+        return f"{cause}; set {variable(self.setting)} (--{option}) to {values}"
+
+
+def date_order(given: str | None) -> Choice:
+    return Choice("date_order", ("mdy", "dmy"), ("the month first", "the day first"), given)
+
+
+def decimal_mark(given: str | None) -> Choice:
+    return Choice("decimal_mark", (".", ","), ("a decimal point", "a decimal comma"), given)

@@ -1,0 +1,129 @@
+"""Giving each value of a column its one plain spelling. The work is per distinct value, not per row."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from adventureworks_assets.sources.reading import evidence, spelling
+from adventureworks_assets.sources.reading.grid import Grid
+from adventureworks_assets.sources.reading.layout import NO_YEAR, Field
+
+UNREADABLE = "?"
+_MANY_DATES = 5_000
+
+
+class Respelled(NamedTuple):
+    written: Any
+    plain: Any = None
+    years: Any = None
+
+
+def all_true(mask: Any) -> bool:
+    return bool(pc.all(mask, min_count=0).as_py())
+
+
+def _recode(indices: Any, values: list[str | None]) -> Any:
+    """One value per code as a dictionary column, in the form Parquet takes: unique, and without nulls."""
+    coded = pa.array(values, pa.string()).dictionary_encode()
+    same = len(coded.dictionary) == len(values)
+    return pa.DictionaryArray.from_arrays(
+        indices if same else coded.indices.take(indices), coded.dictionary, safe=False
+    )
+
+
+class Respeller:
+    def __init__(self, grid: Grid, given: Mapping[str, str | None]) -> None:
+        self._grid = grid
+        self.date_order = evidence.date_order(given.get("date_order"))
+        self.decimal_mark = evidence.decimal_mark(given.get("decimal_mark"))
+        self.met_unreadable = False
+
+    def respell(self, column: Any, field: Field) -> Respelled:
+        if field.kind in ("text", "empty"):
+            return Respelled(_trimmed(column))
+        if field.kind in ("int", "long") and _plain_whole_numbers(column):
+            return Respelled(column)
+        coded = column.dictionary_encode() if column.type == pa.string() else column
+        indices, values = coded.indices, coded.dictionary
+        if field.kind == "date":
+            return self._dates(indices, values, field)
+        written = _written(values)
+        if field.kind in ("timestamp", "boolean"):
+            read = spelling.plain_timestamp if field.kind == "timestamp" else str.lower
+            plain = [read(text) if text else None for text in written]
+        else:
+            plain = self._numbers(written, field)
+        return Respelled(_recode(indices, written), _recode(indices, self._marked(written, plain)))
+
+    def _marked(self, written: list[str | None], plain: list[str | None]) -> list[str | None]:
+        marked = [text and (spelled or UNREADABLE) for text, spelled in zip(written, plain, strict=True)]
+        self.met_unreadable |= UNREADABLE in marked
+        return marked
+
+    def _numbers(self, written: list[str | None], field: Field) -> list[str | None]:
+        choice, readings = self.decimal_mark, []
+        for text in written:
+            numbers = spelling.read_number(text) if text else (None, None)
+            plain = (
+                spelling.plain_number(numbers[0], field.kind),
+                spelling.plain_number(numbers[1], field.kind),
+            )
+            if text and plain[0] != plain[1]:
+                if None in numbers:
+                    choice.prove(numbers.index(None) ^ 1, text)
+                else:
+                    choice.doubt(text, self._lean(text))
+            readings.append(plain)
+        option = choice.best_so_far() if any(first != second for first, second in readings) else 0
+        return [plain[option] for plain in readings]
+
+    def _lean(self, text: str) -> str | None:
+        """`$90,000` is ninety thousand wherever the sign leads; so, less surely, in a file split at commas."""
+        if "," not in text:
+            return None
+        return "firm" if text.lstrip("-(")[:1] in "$£" else "slight" if self._grid.delimiter == "," else None
+
+    def _dates(self, indices: Any, values: Any, field: Field) -> Respelled:
+        if len(values) > _MANY_DATES and all_true(pc.match_substring_regex(values, spelling.TIME_OF_DAY)):
+            days = pc.replace_substring_regex(values, spelling.TIME_OF_DAY, "").dictionary_encode()
+            shortened = self._dates(days.indices.take(indices), days.dictionary, field)
+            return shortened._replace(written=pa.DictionaryArray.from_arrays(indices, values))
+        choice, written, serials = self.date_order, _written(values), self._grid.sheet is not None
+        readings = [spelling.read_date(text or "", field.earliest_year, serials) for text in written]
+        differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
+        for text, days in differing:
+            if None in days:
+                choice.prove(days.index(None) ^ 1, str(text))
+            else:
+                choice.doubt(str(text))
+        option = choice.best_so_far() if differing else 0
+        chosen = [days[option] for days in readings]
+        plain = self._marked(written, [spelling.plain_date(day) for day in chosen])
+        years = np.array([day.year if day else NO_YEAR for day in chosen], np.int32)
+        return Respelled(_recode(indices, written), _recode(indices, plain), _recode_years(indices, years))
+
+
+def _recode_years(indices: Any, years: Any) -> Any:
+    return pa.DictionaryArray.from_arrays(indices, pa.array(years), safe=False)
+
+
+def _written(values: Any) -> list[str | None]:
+    texts = pc.utf8_trim_whitespace(values).to_pylist()
+    return [None if text.lower() in spelling.NULL_WORDS else text for text in texts]
+
+
+def _plain_whole_numbers(column: Any) -> bool:
+    if column.type != pa.string() or not all_true(pc.ascii_is_decimal(column)):
+        return False
+    return (pc.max(pc.binary_length(column)).as_py() or 0) <= 9
+
+
+def _trimmed(column: Any) -> Any:
+    column = column.cast(pa.string())
+    if all_true(pc.ascii_is_alnum(column)):
+        return column
+    trimmed = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.equal(trimmed, ""), None, trimmed)

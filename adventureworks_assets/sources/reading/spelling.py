@@ -1,0 +1,145 @@
+"""Numbers and dates as people write them.
+
+Each function gives two readings of a value, one under each convention, or None where it has none.
+`evidence` decides, per file, which counts.
+"""
+
+import calendar
+import re
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.sources.reading.layout import Kind
+
+THREE_DECIMALS = r"^-?\d+\.\d{3}$"
+NULL_WORDS = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nan", "nat", "\\n"})
+TIME_OF_DAY = (
+    r"(?i)(?:T|,? +)(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
+)
+_EPOCH, _WORKBOOK_EPOCH = date(1970, 1, 1), date(1899, 12, 30)
+_MONEY_STEP = Decimal("0.0001")
+_LIMITS = {"int": 2**31, "long": 2**63, "money": 10**14}
+
+_CURRENCY = re.compile(r"(?i)(?:US)?\$|[€£¥₹]|USD|EUR|GBP|CHF")
+_EXPONENT = r"(?P<exponent>[eE][+-]?\d{1,2})?"
+
+
+def _number_pattern(mark: str, group: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}"
+    return re.compile(rf"(?=.*\d)(?P<whole>\d*|{grouped})(?:[{mark}](?P<part>\d*))?{_EXPONENT}", re.ASCII)
+
+
+_NUMBER_PATTERNS = _number_pattern(".", ","), _number_pattern(",", ".")
+
+_MONTHS = {name.lower(): n for n, full in enumerate(calendar.month_name) for name in (full, full[:3]) if n}
+_MONTHS["sept"] = 9
+_WEEKDAY = re.compile(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_DAY, _NAME, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?", r"(?P<y>\d{4}|\d\d)"
+_EITHER_ORDER = re.compile(rf"(?P<m>\d\d?)(?P<s>[-/.]) ?(?P<d>\d\d?)(?P=s) ?{_YEAR}", re.ASCII)
+_ONE_ORDER = [
+    re.compile(pattern, re.ASCII | re.IGNORECASE)
+    for pattern in (
+        r"(?P<y>\d{4})(?P<s>[-/.])(?P<m>\d\d?|[a-z]{3,9})(?P=s)(?P<d>\d\d?)",
+        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
+        rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    )
+]
+
+
+def unmistakable(number: str) -> str:
+    """A number that a file stores as one, spelled so that its point cannot pass for a thousands mark."""
+    return number + "0" if re.match(THREE_DECIMALS, number) else number
+
+
+def _tidy(text: str) -> str:
+    # Spreadsheets protect a value as '123 or ="123".
+    return " ".join(re.sub(r'^\'|^="(.*)"$', r"\1", text.strip()).split())
+
+
+@lru_cache(maxsize=1 << 16)
+def read_number(text: str) -> tuple[Decimal | None, Decimal | None]:
+    """With a decimal point, and with a decimal comma."""
+    bare, currencies = _CURRENCY.subn("", _tidy(text).replace("\u2212", "-"), count=1)
+    bare = bare.strip()
+    if currencies and bare == "-":
+        return Decimal(0), Decimal(0)
+    negative = re.fullmatch(r"-(.*)|(.*)-|\((.*)\)", bare)
+    digits = (negative[negative.lastindex or 0] if negative else bare.removeprefix("+")).strip()
+
+    def read(pattern: re.Pattern[str]) -> Decimal | None:
+        found = pattern.fullmatch(digits) if len(digits) <= 60 else None
+        if not found or not (found["whole"] or found["part"]):
+            return None
+        whole = re.sub(r"\D", "", found["whole"])
+        return Decimal(f"{'-' if negative else ''}0{whole}.{found['part'] or 0}{found['exponent'] or ''}")
+
+    return read(_NUMBER_PATTERNS[0]), read(_NUMBER_PATTERNS[1])
+
+
+def plain_number(number: Decimal | None, kind: Kind) -> str | None:
+    if number is None or abs(number) >= _LIMITS.get(kind, 10**200):
+        return None
+    if kind == "double":
+        return repr(float(number))
+    if kind != "money":
+        return str(int(number)) if number == int(number) else None
+    rounded = number.quantize(_MONEY_STEP)
+    # 13.086299999999999 is a float's way to write 13.0863; a real fifth decimal is not rounded away.
+    return f"{rounded:f}" if abs(rounded - number) < Decimal("1e-9") else None
+
+
+def _match_date(text: str) -> re.Match[str] | None:
+    bare = _WEEKDAY.sub("", re.sub(TIME_OF_DAY, "", _tidy(text)))
+    return next(filter(None, (pattern.fullmatch(bare) for pattern in (_EITHER_ORDER, *_ONE_ORDER))), None)
+
+
+def looks_like_date(text: str) -> bool:
+    return _match_date(text) is not None
+
+
+@lru_cache(maxsize=1 << 16)
+def read_date(text: str, earliest_year: int, serials: bool) -> tuple[date | None, date | None]:
+    """Month first, and day first. With `serials`, a bare number is a workbook's count of days."""
+    if serials and re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
+        day = _WORKBOOK_EPOCH + timedelta(days=int(float(text)))
+        return day, day
+    if not (found := _match_date(text)):
+        return None, None
+    year = int(found["y"]) if len(found["y"]) == 4 else _full_year(text, int(found["y"]), earliest_year)
+    month = int(found["m"]) if found["m"].isdigit() else _MONTHS.get(found["m"].lower(), 0)
+    first = _date(year, month, int(found["d"]))
+    return first, _date(year, int(found["d"]), month) if found.re is _EITHER_ORDER else first
+
+
+def _date(year: int, month: int, day: int) -> date | None:
+    try:
+        return date(year, month, day)
+    except ValueError:
+        return None
+
+
+def _full_year(text: str, short: int, earliest_year: int) -> int:
+    early, late = 1900 + short, 2000 + short
+    if early < earliest_year:
+        return late
+    if late > date.today().year:
+        return early
+    raise Refusal(f"the year of {text!r} could be {early} or {late}; save the file with four-digit years")
+
+
+def plain_date(day: date | None) -> str | None:
+    """Days since 1970, which an engine turns into a date many times faster than any spelling."""
+    return None if day is None else str((day - _EPOCH).days)
+
+
+def plain_timestamp(text: str) -> str | None:
+    """Microseconds since 1970. A time without a zone is taken as UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        return None
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return str(since // timedelta(microseconds=1))

@@ -1,0 +1,87 @@
+"""A text file, packed or not, as UTF-8 chunks of whole lines."""
+
+import codecs
+import gzip
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.sources import limits
+
+_CHUNK_BYTES = 4 * limits.MIB
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+# Windows-1252 decodes nearly any bytes, so UTF-8 text pasted into such a file would be garbled unseen.
+_UTF8_ACCENT = re.compile(rb"\xc3[\x80-\xbf]")
+
+
+def count_lines(chunk: bytes) -> int:
+    return chunk.count(b"\n") + chunk.count(b"\r") - chunk.count(b"\r\n")
+
+
+def _encoding_of(sample: bytes) -> str:
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if best is None:
+        raise Refusal("it is not text in UTF-8, UTF-16 or Windows-1252")
+    return best.encoding
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        data = rest + block
+        # A final CR may be half of a CRLF.
+        end = (data.rfind(b"\n") if b"\n" in block else data.rfind(b"\r", 0, -1)) + 1
+        _enforce_line_length(data)
+        rest = data[end:]
+        if end:
+            yield data[:end]
+    if rest:
+        yield rest + b"\n"
+
+
+def _enforce_line_length(data: bytes) -> None:
+    start = 0
+    while len(data) - start > limits.LINE_BYTES:
+        stop = start + limits.LINE_BYTES + 1
+        end = data.rfind(b"\n", start, stop)
+        end = end if end >= 0 else data.rfind(b"\r", start, stop)
+        if end < 0:
+            limits.enforce(stop - start, limits.LINE_BYTES, "a line's length in bytes")
+        start = end + 1
+
+
+class TextStream:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def _blocks(self, size: int) -> Iterator[bytes]:
+        with self._path.open("rb") as file:
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            limit = max(self._path.stat().st_size * limits.UNPACKED_RATIO, 64 * limits.MIB)
+            reader, total = gzip.GzipFile(fileobj=file) if packed else file, 0
+            while block := reader.read(size):
+                total += len(block)
+                limits.enforce(total, min(limit, limits.UNPACKED_BYTES), "its unpacked size in bytes")
+                yield block
+
+    @cached_property
+    def _start(self) -> bytes:
+        return next(self._blocks(limits.MIB // 4), b"")
+
+    def chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
+        """Plain ASCII needs no decoding, so the first chunk that is not ASCII shows the encoding."""
+        blocks, encoding = self._blocks(size), None
+        if b"\0" in self._start:
+            wide = codecs.iterdecode(blocks, _encoding_of(self._start[:8192]))
+            blocks, encoding = (text.encode() for text in wide), "utf_8"
+        for number, chunk in enumerate(_whole_lines(blocks)):
+            if not chunk.isascii():
+                encoding = encoding or _encoding_of(chunk)
+                if encoding == "cp1252" and _UTF8_ACCENT.search(chunk):
+                    raise UnicodeError
+                chunk = chunk.decode(encoding).encode()
+            yield chunk if number else chunk.removeprefix(codecs.BOM_UTF8)

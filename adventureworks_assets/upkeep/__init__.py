@@ -1,0 +1,1 @@
+"""Looking back, undoing, and looking after tables."""

@@ -1,0 +1,1 @@
+adventureworks_assets/automation/dagster.yaml
