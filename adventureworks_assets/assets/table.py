@@ -59,14 +59,7 @@ def silver_table(
     """`name_hint` is a pattern for file names. `by_year` names a date and the column that holds its year."""
     dated_by, year_column = by_year or (None, None)
     return lambda transform: Table(
-        "silver",
-        transform.__name__,
-        transform,
-        Contract(model.to_schema()),
-        year_column,
-        dated_by,
-        name_hint,
-        optional,
+        "silver", transform.__name__, transform, Contract(model.to_schema()), year_column, dated_by, name_hint, optional
     )
 
 

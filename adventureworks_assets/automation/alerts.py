@@ -21,12 +21,7 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
         cause = redact(causes_of(context.get_step_failure_events()) or context.failure_event.message or "unknown")
         # Chat services read `text` as markup, in which these three characters can mention people.
         text = cause.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        body = {
-            "text": f"Run {run.run_id} failed: {text}",
-            "run_id": run.run_id,
-            "job": run.job_name,
-            "cause": cause,
-        }
+        body = {"text": f"Run {run.run_id} failed: {text}", "run_id": run.run_id, "job": run.job_name, "cause": cause}
         try:
             requests.post(settings.webhook_url.get_secret_value(), json=body, timeout=10).raise_for_status()
         except requests.RequestException as error:

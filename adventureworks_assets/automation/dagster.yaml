@@ -13,3 +13,10 @@ run_monitoring:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+
+event_log_storage:
+  module: adventureworks_assets.automation.event_log
+  class: PooledSqliteEventLog
+  config:
+    base_dir:
+      env: DAGSTER_HOME

@@ -66,7 +66,8 @@ def _wait_for_runs(instance: dg.DagsterInstance, lake: Lake, cursor: Cursor) -> 
     if lake.is_busy():
         raise _Idle("A run is working on the lake.")
     last = instance.get_runs(dg.RunsFilter(tags={_LAUNCH_TAG: cursor.launch}), limit=1) if cursor.launch else []
-    if last and not last[0].is_finished and (last[0].is_queued or time.time() - cursor.launched_at < START_SECONDS):
+    recent = time.time() - cursor.launched_at < START_SECONDS
+    if last and not last[0].is_finished and (recent or last[0].status == dg.DagsterRunStatus.QUEUED):
         raise _Idle("The last run is still starting or finishing.")
 
 

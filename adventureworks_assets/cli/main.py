@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from adventureworks_assets.cli.options import with_settings
-from adventureworks_assets.cli.printing import say
+from adventureworks_assets.cli.printing import progress, say
 from adventureworks_assets.cli.serve import export, sql
 from adventureworks_assets.cli.table import table
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
@@ -36,14 +36,14 @@ def adventureworks() -> None:
 @with_settings(loads_files=True)
 def run(settings: "Settings", years: tuple[int, ...], full: bool, accept: bool) -> None:
     """Bring the lake up to date. Exits with 0 only if it now is."""
-    from adventureworks_assets.cli.refresh import refresh, turn
-    from adventureworks_assets.pipeline.run import EVERY_HOLD, Options
+    from adventureworks_assets.cli.refresh import refresh
+    from adventureworks_assets.pipeline.run import EVERY_HOLD, Options, Run
 
     if outside := [year for year in years if year not in settings.years]:
         raise Refusal(
             f"{outside[0]} is outside the years from ADVENTUREWORKS_FIRST_YEAR ({settings.first_year}) to now."
         )
-    with turn(settings, Options(full, EVERY_HOLD if accept else frozenset())) as held:
+    with Run.start(settings, Options(full, EVERY_HOLD if accept else frozenset()), progress) as held:
         refresh(held, years)
 
 
@@ -52,11 +52,11 @@ def run(settings: "Settings", years: tuple[int, ...], full: bool, accept: bool) 
 @with_settings()
 def withdraw(settings: "Settings", file: str) -> None:
     """Take back FILE's latest delivery, so that the one before counts again."""
-    from adventureworks_assets.cli.refresh import refresh, turn
-    from adventureworks_assets.pipeline.run import Options
+    from adventureworks_assets.cli.refresh import refresh
+    from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import undo
 
-    with turn(settings, Options(offline=True)) as held:
+    with Run.start(settings, Options(offline=True), progress) as held:
         delivery = undo.withdraw(held, str(Path(file).resolve()) if Path(file).is_absolute() else file)
         say(f"Withdrew delivery {delivery.number}, {delivery.name}.")
         held.accept_consequences_of(delivery.table)

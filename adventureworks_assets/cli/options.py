@@ -10,10 +10,7 @@ Command = Callable[..., None]
 _HELP = {
     "lake": ("PLACE", "A folder or an object-store URL. [default: data/lake]"),
     "config": ("FILE", "The TOML configuration. [default: adventureworks.toml]"),
-    "source": (
-        "PLACE",
-        "A folder, an object-store URL, or a manifest. [default: the lake's last, or the sample]",
-    ),
+    "source": ("PLACE", "A folder, an object-store URL, or a manifest. [default: the lake's last, or the sample]"),
     "base_url": ("URL", "What a manifest's relative URLs are relative to."),
     "spark": ("ENGINE", "embedded, local[N], spark://... or sc://... [default: embedded]"),
     "first_year": ("YEAR", "The first sales partition. [default: 2015]"),

@@ -2,27 +2,19 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from adventureworks_assets.automation.instance import dagster_home
 from adventureworks_assets.cli.printing import GENERATED, print_table, progress, say
 from adventureworks_assets.errors import LakehouseError, Refusal, bullets
 from adventureworks_assets.pipeline.landing import remember_sightings
 from adventureworks_assets.pipeline.planning import Plan
-from adventureworks_assets.pipeline.run import Options, Run, plan_for
+from adventureworks_assets.pipeline.run import Run, plan_for
 from adventureworks_assets.pipeline.survey import Survey
 from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.serving.headline import headline
-from adventureworks_assets.settings import Settings
 
 _LISTED = 20
-
-
-@contextmanager
-def turn(settings: Settings, options: Options) -> Iterator[Run]:
-    with Run.start(settings, options, progress) as run:
-        yield run
 
 
 def refresh(run: Run, years: Sequence[int] = ()) -> None:

@@ -23,25 +23,14 @@ _ROWS_SHOWN = 1_000
 )
 @click.option("--save", metavar="NAME", help="Store the result as the Delta table saved.NAME.")
 @click.option(
-    "--mode",
-    type=click.Choice(["error", "append", "overwrite", "ignore"]),
-    help="If it exists. [default: error]",
+    "--mode", type=click.Choice(["error", "append", "overwrite", "ignore"]), help="If it exists. [default: error]"
 )
 @click.option(
-    "--at",
-    multiple=True,
-    metavar="[TABLE=]WHEN",
-    help="Read at a version or a UTC time, as in silver.sales=2.",
+    "--at", multiple=True, metavar="[TABLE=]WHEN", help="Read at a version or a UTC time, as in silver.sales=2."
 )
 @with_settings()
 def sql(
-    settings: "Settings",
-    text: str,
-    form: str,
-    output: Path | None,
-    save: str | None,
-    mode: Any,
-    at: tuple[str, ...],
+    settings: "Settings", text: str, form: str, output: Path | None, save: str | None, mode: Any, at: tuple[str, ...]
 ) -> None:
     """Query gold, silver and quarantine, and saved and linked tables."""
     from adventureworks_assets.lake.lake import Lake
@@ -84,11 +73,7 @@ def _print_first_rows(stream: Any) -> None:
 @click.argument("pattern")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
-    "--format",
-    "form",
-    type=click.Choice(["csv", "json", "parquet", "xlsx"]),
-    default="csv",
-    show_default=True,
+    "--format", "form", type=click.Choice(["csv", "json", "parquet", "xlsx"]), default="csv", show_default=True
 )
 @with_settings()
 def export(settings: "Settings", pattern: str, folder: Path, form: str) -> None:

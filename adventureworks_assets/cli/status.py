@@ -67,13 +67,7 @@ def _print_tables(lake: Lake) -> None:
         if not table.key.startswith("quarantine/"):
             note = "restored" if build and build.held_for else ""
             rows.append(
-                [
-                    dotted(table.key),
-                    row_count(table),
-                    table.version,
-                    age(build.built_at) if build else "",
-                    note,
-                ]
+                [dotted(table.key), row_count(table), table.version, age(build.built_at) if build else "", note]
             )
             counts = tally(build.slices, "reasons").most_common() if build else []
             reasons += [[dotted(table.key), count, reason] for reason, count in counts]

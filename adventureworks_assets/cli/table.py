@@ -56,15 +56,15 @@ def history(settings: "Settings", name: str) -> None:
 @with_settings()
 def restore(settings: "Settings", name: str, version: int | None, moment: str | None) -> None:
     """Bring a version back and rebuild what follows. It holds until the table's inputs next change."""
-    from adventureworks_assets.cli.refresh import refresh, turn
-    from adventureworks_assets.pipeline.run import Options
+    from adventureworks_assets.cli.refresh import refresh
+    from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import undo
     from adventureworks_assets.upkeep.history import find_version
     from adventureworks_assets.upkeep.names import SAVED, dotted, find_table
 
     if (version is None) == (moment is None):
         raise click.UsageError("Give either --version or --time.")
-    with turn(settings, Options(offline=True)) as run:
+    with Run.start(settings, Options(offline=True), progress) as run:
         snapshot = find_table(run.lake, name)
         wanted = find_version(snapshot, moment or str(version))
         undo.restore(run, snapshot, wanted)
@@ -80,16 +80,15 @@ def restore(settings: "Settings", name: str, version: int | None, moment: str | 
 @with_settings()
 def optimize(settings: "Settings", name: str | None, z_order: str | None) -> None:
     """Compact a table's files, or those of all tables."""
-    from adventureworks_assets.cli.refresh import turn
     from adventureworks_assets.pipeline.publishing import republish
-    from adventureworks_assets.pipeline.run import Options
+    from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import housekeeping
     from adventureworks_assets.upkeep.names import find_table
 
     if z_order and not name:
         raise click.UsageError("--z-order needs a table.")
     columns = [column.strip() for column in z_order.split(",")] if z_order else []
-    with turn(settings, Options(offline=True)) as run:
+    with Run.start(settings, Options(offline=True), progress) as run:
         run.lake.require_delivery()
         for snapshot in [find_table(run.lake, name)] if name else housekeeping.all_tables(run.lake):
             say(housekeeping.optimize(run.lake, snapshot, columns))

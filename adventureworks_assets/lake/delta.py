@@ -123,12 +123,7 @@ class Tables:
         self.forget(key)
         if before is None or before.year_column != year_column:
             create_table_with_add_actions(
-                self._store.url(key),
-                schema,
-                actions,
-                "overwrite",
-                partition_by,
-                commit_properties=carrying(build),
+                self._store.url(key), schema, actions, "overwrite", partition_by, commit_properties=carrying(build)
             )
         else:
             replaced = [str(year) for year in before.files if year not in kept_years]

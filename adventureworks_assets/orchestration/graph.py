@@ -9,11 +9,7 @@ from adventureworks_assets.assets.extra import extra_rule
 from adventureworks_assets.errors import LakehouseError
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.orchestration.partitions import yearly
-from adventureworks_assets.orchestration.serving_assets import (
-    dashboard_asset,
-    postgres_asset,
-    warehouse_asset,
-)
+from adventureworks_assets.orchestration.serving_assets import dashboard_asset, postgres_asset, warehouse_asset
 from adventureworks_assets.orchestration.table_assets import bronze_asset, gold_asset, silver_assets
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.settings import Settings

@@ -58,10 +58,7 @@ def delivery_metadata(deliveries: list[Delivery]) -> dict[str, Any]:
         }
         for delivery in deliveries[-_FILES_SHOWN:]
     ]
-    counts = {
-        "dagster/row_count": sum(delivery.reading.rows for delivery in deliveries),
-        "file_count": len(deliveries),
-    }
+    counts = {"dagster/row_count": sum(delivery.reading.rows for delivery in deliveries), "file_count": len(deliveries)}
     return counts | ({"files": _table(files)} if files else {})
 
 

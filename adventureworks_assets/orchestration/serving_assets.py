@@ -9,13 +9,7 @@ from adventureworks_assets.assets.catalog import Catalog
 from adventureworks_assets.errors import bullets
 from adventureworks_assets.lake.records import Publication
 from adventureworks_assets.orchestration.steps import SHARED, asset_key, check_specs, step
-from adventureworks_assets.pipeline.planning import (
-    DASHBOARD,
-    POSTGRES,
-    WAREHOUSE,
-    serving_version,
-    stored_keys,
-)
+from adventureworks_assets.pipeline.planning import DASHBOARD, POSTGRES, WAREHOUSE, serving_version, stored_keys
 from adventureworks_assets.pipeline.publishing import publish, serve
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.quality.findings import Finding
@@ -44,11 +38,7 @@ def _serving_asset(
     )
 
     @dg.multi_asset(
-        name=key.replace("/", "__"),
-        specs=[spec],
-        check_specs=check_specs(key, checks),
-        can_subset=True,
-        **SHARED,
+        name=key.replace("/", "__"), specs=[spec], check_specs=check_specs(key, checks), can_subset=True, **SHARED
     )
     def serving(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Run]) -> Iterator[Any]:
         if context.selected_asset_keys:

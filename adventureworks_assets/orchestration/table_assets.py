@@ -79,7 +79,9 @@ def silver_assets(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefi
         name=f"silver__{table.name}",
         ins={"text": dg.AssetIn(["bronze", table.name], dagster_type=dg.Any)},
         outs={
-            "silver": out("silver", contract.grain if contract else GRAIN, contract and column_schema(contract)),
+            "silver": out(
+                "silver", contract.grain if contract else GRAIN, column_schema(contract) if contract else None
+            ),
             "quarantine": out("quarantine", QUARANTINE.grain, column_schema(QUARANTINE)),
         },
         partitions_def=years if table.year_column else None,

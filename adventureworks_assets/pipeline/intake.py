@@ -80,10 +80,7 @@ class Intake:
         """What decided the first reading still holds, unless a setting now says otherwise."""
         renames = {delivery.table: self._renames(delivery)}
         with refusing_damage():
-            grids, own = (
-                open_grids(path),
-                [layout for layout in self._layouts if layout.table == delivery.table],
-            )
+            grids, own = (open_grids(path), [layout for layout in self._layouts if layout.table == delivery.table])
             match = (
                 match_table(delivery.name, grids, own, renames) if own else match_extra(delivery.table, grids, renames)
             )

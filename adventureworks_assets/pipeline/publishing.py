@@ -10,13 +10,7 @@ from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.quality.quarantine import QUARANTINE
 from adventureworks_assets.serving.warehouse import MART_ROWS, publish_warehouse
 
-_SQL_TYPES = {
-    "string": "text",
-    "int": "integer",
-    "timestamp": "timestamptz",
-    "double": "float8",
-    "tinyint": "smallint",
-}
+_SQL_TYPES = {"string": "text", "int": "integer", "timestamp": "timestamptz", "double": "float8", "tinyint": "smallint"}
 
 
 def publish(run: Run) -> tuple[Publication, Finding]:
@@ -45,10 +39,7 @@ def _tables(run: Run, planner: Planner) -> dict[str, PublishedTable]:
     tables = {}
     for table in planner.catalog.tables:
         for key in stored_keys(table):
-            contract, snapshot = (
-                run.contract(table) if key == table.key else QUARANTINE,
-                run.lake.tables.get(key),
-            )
+            contract, snapshot = (run.contract(table) if key == table.key else QUARANTINE, run.lake.tables.get(key))
             assert snapshot and snapshot.build
             types = {column.name: column.type.simpleString() for column in contract.columns}
             tables[key] = PublishedTable(

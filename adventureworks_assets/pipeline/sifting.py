@@ -16,14 +16,7 @@ from adventureworks_assets.quality.audit import EXAMPLES
 from adventureworks_assets.quality.casting import REASON, ROW_TEXT, judged, typed
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Hold
-from adventureworks_assets.quality.precedence import (
-    FATE,
-    LOADED,
-    QUARANTINED,
-    SUPERSEDED,
-    WINNER,
-    WINNER_YEAR,
-)
+from adventureworks_assets.quality.precedence import FATE, LOADED, QUARANTINED, SUPERSEDED, WINNER, WINNER_YEAR
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 

@@ -102,7 +102,7 @@ class _SilverBuild:
             part = self._slices[self._scope.slice_of(year)]
             part.reasons[reason] = part.reasons.get(reason, 0) + count
             part.quarantined_by_delivery[delivery] = part.quarantined_by_delivery.get(delivery, 0) + count
-        limit, problems = self._run.settings.max_bad_percent, []
+        limit, problems = self._run.settings.max_bad_percent, list[str]()
         for number, count in sorted(tally(self._scope.kept | self._slices, "quarantined_by_delivery").items()):
             delivery = self._deliveries.get(number)
             if delivery and 100 * count > limit * delivery.reading.rows and len(problems) < _SOURCES_SHOWN:
@@ -147,10 +147,7 @@ class _SilverBuild:
         reasons = [f"{key}: {rows:,} rows set aside: {why}" for why, rows in tally(slices, "reasons").most_common()]
         overruled = tally(slices, "fates")[SUPERSEDED]
         superseded = [f"{key}: {overruled:,} rows were superseded by a later file"] * bool(overruled)
-        return [
-            Finding.of("quarantine", reasons, blocks=False),
-            Finding.of("superseded", superseded, blocks=False),
-        ]
+        return [Finding.of("quarantine", reasons, blocks=False), Finding.of("superseded", superseded, blocks=False)]
 
     def _lost_keys(self) -> Iterator[Hold]:
         ledger, contract, limit = self._run.lake.ledger, self._contract, self._run.settings.max_lost_percent

@@ -23,7 +23,8 @@ from adventureworks_assets.sources.reading.matching import Mismatch
 
 _FETCHES_AT_ONCE = 6
 _LOOK_BEFORE_COPYING = 64 * limits.MIB
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,7 @@ class _Copy:
 
 class Surveyor:
     def __init__(
-        self,
-        lake: Lake,
-        scratch: Path,
-        report: Callable[[str], None] = lambda _: None,
-        read_limit: int | None = None,
+        self, lake: Lake, scratch: Path, report: Callable[[str], None] = lambda _: None, read_limit: int | None = None
     ) -> None:
         """Past `read_limit` bytes in all, files are taken to hold every year, unread: enough to plan by."""
         self._lake, self._scratch, self._report, self._read_limit = lake, scratch, report, read_limit
@@ -124,11 +121,7 @@ class Surveyor:
         self._found = found = Survey(self._lake.ledger.model_copy(deep=True), origin, {e.name: e for e in entries})
         ledger = found.ledger
         if origin:
-            ledger.source, ledger.base_url, ledger.generated = (
-                origin.location,
-                origin.base_url,
-                origin.generated,
-            )
+            ledger.source, ledger.base_url, ledger.generated = (origin.location, origin.base_url, origin.generated)
             ledger.sightings = {name: seen for name, seen in ledger.sightings.items() if name in found.entries}
             self._take_in([entry for entry in entries if entry.name not in waiting])
         arrived = {arrival.delivery.number for arrival in found.arrivals}
@@ -156,7 +149,7 @@ class Surveyor:
         scan = max((delivery.number for delivery in ledger.deliveries), default=0) + 1
         self._mind_limit(copy.fetched.size for copy in new)
         largest_first = sorted(enumerate(new, scan), key=lambda pair: -pair[1].fetched.size)
-        self._add(_in_parallel(lambda pair: self._read(*pair, scan), largest_first, self._cores))
+        self._add(_in_parallel(lambda pair: self._read(pair[0], pair[1], scan), largest_first, self._cores))
         self._describe_copies()
 
     def _staying(self, copies: list[_Copy]) -> set[str]:

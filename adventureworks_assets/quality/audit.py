@@ -128,9 +128,7 @@ def audit(
 
 def _foreign_key(column: str, dimension: str) -> Rule:
     return Rule(
-        column,
-        f"must be a key of {dimension}",
-        lambda key: (key != UNKNOWN_KEY) & F.col(f"_{column}").isNull(),
+        column, f"must be a key of {dimension}", lambda key: (key != UNKNOWN_KEY) & F.col(f"_{column}").isNull()
     )
 
 

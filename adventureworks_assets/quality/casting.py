@@ -57,9 +57,7 @@ def judged(text: DataFrame, contract: Contract, further: Sequence[tuple[Column, 
             faults.append((F.col(column.name).isNotNull() & value.isNull(), f"{column.name} is not {expected}"))
         faults += [(rule.broken_by(value), f"{column.name} {rule.text}") for rule in column.rules]
     first_fault = reduce(
-        lambda cases, fault: cases.when(*fault),
-        [*faults, *further],
-        F.when(F.col(FAULT).isNotNull(), F.col(FAULT)),
+        lambda cases, fault: cases.when(*fault), [*faults, *further], F.when(F.col(FAULT).isNotNull(), F.col(FAULT))
     )
     broken = reduce(or_, [fault for fault, _ in [*faults, *further]], F.col(FAULT).isNotNull())
     row_text = F.coalesce(RAW, F.concat_ws(",", *[_as_csv_cell(column.name) for column in columns]))

@@ -61,7 +61,8 @@ class Rule:
 @dataclass(frozen=True)
 class ColumnSpec:
     name: str
-    type: T.DataType
+    type: Any
+    """A Spark data type."""
     nullable: bool
     description: str
     checks: Sequence[Any]
@@ -105,7 +106,7 @@ class Contract:
         self.struct = T.StructType([T.StructField(column.name, column.type) for column in self.columns])
 
     @classmethod
-    def of_types(cls, grain: str, types: Mapping[str, T.DataType], key: Sequence[str] = ()) -> "Contract":
+    def of_types(cls, grain: str, types: Mapping[str, Any], key: Sequence[str] = ()) -> "Contract":
         columns = {name: pa.Column(kind, nullable=name not in key) for name, kind in types.items()}
         return cls(pa.DataFrameSchema(columns, unique=list(key) or None, description=grain))
 

@@ -27,10 +27,7 @@ def with_fates(rows: DataFrame, key: list[str], columns: list[str]) -> DataFrame
     placed = rows.withColumns({"_first": first, "_copy": copy})
     standing, of_key = F.when(F.col("_first"), F.col(DELIVERY)), Window.partitionBy(*key)
     ranked = placed.withColumns(
-        {
-            WINNER: F.max(DELIVERY).over(of_key),
-            "_latest_alike": F.max(standing).over(Window.partitionBy(*columns)),
-        }
+        {WINNER: F.max(DELIVERY).over(of_key), "_latest_alike": F.max(standing).over(Window.partitionBy(*columns))}
     )
     fate = (
         F.when(F.col("_copy"), DUPLICATE)

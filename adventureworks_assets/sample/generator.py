@@ -40,12 +40,7 @@ def _csv_file(folder: Path, table: str) -> Iterator[Any]:
 
 
 def generate(
-    folder: Path,
-    scale: float = 1,
-    seed: int = 0,
-    first_year: int = 2015,
-    years: int = 3,
-    customers: int | None = None,
+    folder: Path, scale: float = 1, seed: int = 0, first_year: int = 2015, years: int = 3, customers: int | None = None
 ) -> None:
     """Scale 1 is about 56,000 order lines. Customers grow with the square root of the scale."""
     if not (folder / MARKER).exists() and any(path for path in folder.glob("[!.]*")):

@@ -65,10 +65,6 @@ def products(seed: int) -> list[Product]:
                 style = chance.choice("UMW") if sized else 0
                 row = key, subcategory, sku, name, f"{model} {item}", description, color, size, style
                 found.append(
-                    Product(
-                        (*row, round(cost, 4), round(price, 4)),
-                        category == "Bikes",
-                        share * appeal / len(sizes),
-                    )
+                    Product((*row, round(cost, 4), round(price, 4)), category == "Bikes", share * appeal / len(sizes))
                 )
     return found

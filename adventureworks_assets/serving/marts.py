@@ -6,12 +6,16 @@ from typing import Any
 
 import dagster as dg
 import pyarrow as pa
+from dagster._core.definitions.resource_definition import Resources
 from dagster_duckdb_pyspark import DuckDBPySparkIOManager, DuckDBPySparkTypeHandler
 from pyspark.sql import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as ConnectDataFrame
 from pyspark.sql.utils import is_remote
 
 from adventureworks_assets.serving.views import OFFLINE, identifier
+
+# Given a plain mapping, each output context would set up a whole Dagster instance.
+_NO_RESOURCES: Any = Resources()
 
 
 def _to_arrow(frame: Any) -> Any:
@@ -52,5 +56,5 @@ def load_marts(database: Path, marts: Mapping[str, DataFrame]) -> None:
     manager = resource.create_io_manager(None)
     for key, frame in marts.items():
         config = {"database": resource.database, "connection_config": resource.connection_config}
-        with dg.build_output_context(asset_key=key.split("/"), name="result", resource_config=config) as context:
-            manager.handle_output(context, frame)
+        context = dg.build_output_context(asset_key=key.split("/"), resource_config=config, resources=_NO_RESOURCES)
+        manager.handle_output(context, frame)

@@ -59,10 +59,7 @@ class _Transaction:
             changed = [int(year) for year in wanted if had.get(year) != wanted[year]]
             if name in new:
                 self._create(name, table)
-            rows, expected = (
-                self._replace(name, table, changed),
-                sum(table.build.slices[y].rows for y in changed),
-            )
+            rows, expected = (self._replace(name, table, changed), sum(table.build.slices[y].rows for y in changed))
             if rows != expected:
                 problems.append(f"PostgreSQL: {name} took {rows:,} rows, but {expected:,} were built")
             copied += rows

@@ -69,10 +69,7 @@ class WebSource:
 
     def _download(self, url: str, target: Path, known_stamp: str | None, limit: int) -> Fetched | None:
         retrying = Retrying(
-            retry=retry_if_exception_type(_Passing),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=_pause,
-            reraise=True,
+            retry=retry_if_exception_type(_Passing), stop=stop_after_attempt(ATTEMPTS), wait=_pause, reraise=True
         )
         return retrying(self._attempt, url, target, known_stamp, limit)
 

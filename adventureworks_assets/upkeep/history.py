@@ -23,12 +23,7 @@ class Version:
 def versions(snapshot: Snapshot) -> list[Version]:
     """Newest first."""
     return [
-        Version(
-            c["version"],
-            datetime.fromtimestamp(c["timestamp"] / 1000, UTC),
-            c["operation"].lower(),
-            build_in(c),
-        )
+        Version(c["version"], datetime.fromtimestamp(c["timestamp"] / 1000, UTC), c["operation"].lower(), build_in(c))
         for c in snapshot.delta.history()
     ]
 

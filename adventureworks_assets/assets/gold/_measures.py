@@ -4,14 +4,7 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.quality.vocabulary import (
-    Int,
-    Long,
-    MoneyTotal,
-    Rate,
-    made_from,
-    sum_of,
-)
+from adventureworks_assets.quality.vocabulary import Int, Long, MoneyTotal, Rate, made_from, sum_of
 
 
 class SalesMeasures(pa.DataFrameModel):

@@ -3,9 +3,7 @@
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.quality.vocabulary import (
-    UNKNOWN_KEY,
-)
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 UNKNOWN = "Unknown"
 

@@ -7,9 +7,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.quality.findings import Hold
-from adventureworks_assets.quality.vocabulary import (
-    UNKNOWN_KEY,
-)
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 _SHOWN = 5
 
@@ -27,11 +25,7 @@ def _restatement(published: DataFrame, prices: DataFrame) -> Iterator[Hold]:
     sold = (
         published.where(F.col("product_key") != UNKNOWN_KEY)
         .groupBy("product_key")
-        .agg(
-            F.sum("order_quantity").alias("units"),
-            F.sum("revenue").alias("revenue"),
-            F.sum("cost").alias("cost"),
-        )
+        .agg(F.sum("order_quantity").alias("units"), F.sum("revenue").alias("revenue"), F.sum("cost").alias("cost"))
     )
     moves = sold.join(prices, "product_key", "left").selectExpr(
         "product_key",

@@ -2,14 +2,9 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import (
-    SalesAndReturnMeasures,
-    sales_and_returns_by,
-)
+from adventureworks_assets.assets.gold._measures import SalesAndReturnMeasures, sales_and_returns_by
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    Date,
-)
+from adventureworks_assets.quality.vocabulary import Date
 
 
 class DailySales(SalesAndReturnMeasures):

@@ -5,12 +5,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.gold._members import UNKNOWN, with_unknown_member
 from adventureworks_assets.assets.silver.customers import Customers
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    UNKNOWN_KEY,
-    Int,
-    Text,
-    made_from,
-)
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Text, made_from
 
 
 class DimCustomer(Customers):

@@ -3,13 +3,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    Boolean,
-    Date,
-    Int,
-    Text,
-    made_from,
-)
+from adventureworks_assets.quality.vocabulary import Boolean, Date, Int, Text, made_from
 
 
 class DimDate(pa.DataFrameModel):

@@ -5,13 +5,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.gold._members import UNKNOWN, with_unknown_member
 from adventureworks_assets.assets.silver.products import Products
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    UNKNOWN_KEY,
-    Int,
-    Money,
-    Text,
-    refers_to,
-)
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Money, Text, refers_to
 
 
 class DimProduct(Products):

@@ -3,12 +3,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.gold._members import with_unknown_member
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    UNKNOWN_KEY,
-    Int,
-    Text,
-    made_from,
-)
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Text, made_from
 
 
 class DimTerritory(pa.DataFrameModel):

@@ -4,14 +4,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.gold._members import linked
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    Date,
-    Int,
-    Money,
-    made_from,
-    refers_to,
-    sum_of,
-)
+from adventureworks_assets.quality.vocabulary import Date, Int, Money, made_from, refers_to, sum_of
 
 
 class FactReturns(pa.DataFrameModel):

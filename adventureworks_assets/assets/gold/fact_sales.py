@@ -5,14 +5,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.gold._members import linked
 from adventureworks_assets.assets.gold._price_review import review_prices
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    Date,
-    Int,
-    Money,
-    Text,
-    made_from,
-    refers_to,
-)
+from adventureworks_assets.quality.vocabulary import Date, Int, Money, Text, made_from, refers_to
 
 QUANTITY, PRICE, COST = "sales.order_quantity", "dim_product.product_price", "dim_product.product_cost"
 

@@ -1,15 +1,9 @@
 import pandera.pyspark as pa
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import (
-    SalesAndReturnMeasures,
-    sales_and_returns_by,
-)
+from adventureworks_assets.assets.gold._measures import SalesAndReturnMeasures, sales_and_returns_by
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import (
-    Int,
-    Text,
-)
+from adventureworks_assets.quality.vocabulary import Int, Text
 
 
 class ProductPerformance(SalesAndReturnMeasures):

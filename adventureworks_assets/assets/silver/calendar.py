@@ -3,12 +3,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import (
-    ADDED,
-    BUSINESS_DATES,
-    Date,
-    Int,
-)
+from adventureworks_assets.quality.vocabulary import ADDED, BUSINESS_DATES, Date, Int
 
 
 class Calendar(pa.DataFrameModel):

@@ -2,10 +2,7 @@ import pandera.pyspark as pa
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import (
-    Int,
-    Text,
-)
+from adventureworks_assets.quality.vocabulary import Int, Text
 
 
 class ProductSubcategories(pa.DataFrameModel):

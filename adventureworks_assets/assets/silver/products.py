@@ -3,13 +3,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import (
-    ADDED,
-    Int,
-    Money,
-    Text,
-    null_if,
-)
+from adventureworks_assets.quality.vocabulary import ADDED, Int, Money, Text, null_if
 
 PRICES = {"min_value": 0, "max_value": 10_000_000}
 PLACEHOLDER = null_if("0", "NA", "N/A", "NULL")

@@ -2,12 +2,7 @@ import pandera.pyspark as pa
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import (
-    BUSINESS_DATES,
-    QUANTITIES,
-    Date,
-    Int,
-)
+from adventureworks_assets.quality.vocabulary import BUSINESS_DATES, QUANTITIES, Date, Int
 
 
 class Returns(pa.DataFrameModel):

@@ -3,16 +3,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import (
-    ADDED,
-    BUSINESS_DATES,
-    QUANTITIES,
-    Date,
-    Int,
-    Long,
-    Text,
-    Timestamp,
-)
+from adventureworks_assets.quality.vocabulary import ADDED, BUSINESS_DATES, QUANTITIES, Date, Int, Long, Text, Timestamp
 
 
 class Sales(pa.DataFrameModel):

@@ -10,13 +10,7 @@ from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.serving.views import connect
 
 ALL_YEARS = "all"
-MARTS = [
-    "monthly_sales",
-    "category_performance",
-    "product_performance",
-    "territory_performance",
-    "customer_summary",
-]
+MARTS = ["monthly_sales", "category_performance", "product_performance", "territory_performance", "customer_summary"]
 _SUMS = "sum(orders) as orders, sum(revenue) as revenue, sum(profit) as profit, sum(units) as units"
 _RETURNED = "sum(returned_units) as returned"
 _TOP = 10

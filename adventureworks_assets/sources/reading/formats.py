@@ -17,14 +17,7 @@ from adventureworks_assets.sources.reading.records import JsonLinesGrid, Parquet
 from adventureworks_assets.sources.reading.text_stream import TextStream
 from adventureworks_assets.sources.reading.workbook import workbook_grids
 
-_DAMAGE = (
-    EOFError,
-    zlib.error,
-    zipfile.BadZipFile,
-    pa.ArrowInvalid,
-    pa.ArrowNotImplementedError,
-    CalamineError,
-)
+_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowInvalid, pa.ArrowNotImplementedError, CalamineError)
 
 
 def open_grids(path: Path) -> Sequence[Grid]:

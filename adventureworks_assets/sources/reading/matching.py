@@ -84,10 +84,7 @@ def _candidates(grid: Grid, layouts: Sequence[Layout], renames: Renames) -> list
     for row in grid.top:
         if not known.isdisjoint(map(squash, row.cells)):
             for layout in layouts:
-                columns, renamed = (
-                    wanted[layout.table],
-                    applicable_renames(row.cells, renames.get(layout.table, {})),
-                )
+                columns, renamed = (wanted[layout.table], applicable_renames(row.cells, renames.get(layout.table, {})))
                 positions = {columns[name]: n for n, name in enumerate(_names(row, renamed)) if name in columns}
                 found.append(Match(layout, grid, row, positions, renamed))
     return found

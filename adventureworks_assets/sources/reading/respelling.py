@@ -67,10 +67,7 @@ class Respeller:
         choice, readings = self.decimal_mark, []
         for text in written:
             numbers = spelling.read_number(text) if text else (None, None)
-            plain = (
-                spelling.plain_number(numbers[0], field.kind),
-                spelling.plain_number(numbers[1], field.kind),
-            )
+            plain = (spelling.plain_number(numbers[0], field.kind), spelling.plain_number(numbers[1], field.kind))
             if text and plain[0] != plain[1]:
                 if None in numbers:
                     choice.prove(numbers.index(None) ^ 1, text)
