@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,11 +39,11 @@ class Table:
     def key(self) -> str:
         return f"{self.layer}/{self.name}"
 
-    @property
+    @cached_property
     def parameters(self) -> list[str]:
         return list(inspect.signature(self.transform).parameters)
 
-    @property
+    @cached_property
     def code_version(self) -> str:
         """Covers the table's own file, the `_helpers.py` files that it imports from, and the checks."""
         own = Path(inspect.getfile(self.transform))

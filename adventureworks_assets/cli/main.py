@@ -1,5 +1,6 @@
 """The entry point, and the commands that build and watch a lake."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -104,8 +105,16 @@ for command in (sql, export, table):
 
 
 def main() -> None:
+    # Imports make many objects and little garbage; at the default pace collecting takes a tenth of a small run.
+    gc.set_threshold(100_000, 20, 100)
     try:
         adventureworks()
+    except SystemExit as end:
+        code = end.code
     except (LakehouseError, OSError) as error:
         say(f"Error: {describe(error)}", err=True)
-        sys.exit(1)
+        code = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # All is saved and closed by now, and taking the interpreter and the engine apart would cost a second.
+    os._exit(int(code or 0))

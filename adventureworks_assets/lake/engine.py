@@ -17,6 +17,13 @@ from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
 
 
+def with_opaque_year(frame: DataFrame, year_column: str) -> DataFrame:
+    """Sail takes a constant for a sort order, and grouping by it is then twenty times slower."""
+    numbers = (f.name for f in frame.schema if f.name != year_column and isinstance(f.dataType, T.IntegerType))
+    other, year = F.col(next(numbers, frame.columns[0])), F.col(year_column)
+    return frame.withColumn(year_column, F.when(other.isNotNull(), year).otherwise(year + 0))
+
+
 class Engine:
     def __init__(self, lake: Lake) -> None:
         self._settings, self._store = lake.settings, lake.store

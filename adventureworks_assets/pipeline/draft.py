@@ -1,8 +1,10 @@
 """The part of a table that a step rebuilds, and its checked files, ready to commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
@@ -15,6 +17,8 @@ from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.quality.audit import conform, pandera_problems
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding, require
+
+BATCH_ROWS = 400_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,24 @@ class Scope:
         if not year_column or (REST in self.rebuilt and not self.other_years):
             return frame
         year = F.col(year_column)
-        return frame.where(~year.isin(self.other_years) if REST in self.rebuilt else year.isin(list(self.rebuilt)))
+        if REST in self.rebuilt:
+            return frame.where(~year.isin(self.other_years))
+        # Not an equality, from which Sail would learn that the year is constant: see `with_opaque_year`.
+        return frame.where(reduce(or_, [(year > own - 1) & (year < own + 1) for own in self.rebuilt]))
+
+    def batches(self, rows_by_year: Mapping[int, int]) -> list["Scope"]:
+        """Large years one at a time, so that memory goes with a year's size; small ones together."""
+        groups: list[list[int]] = [[]]
+        for part in sorted(self.rebuilt):
+            held = sum(rows_by_year.get(year, 0) for year in groups[-1])
+            if held and held + rows_by_year.get(part, 0) > BATCH_ROWS:
+                groups.append([])
+            groups[-1].append(part)
+        years = sorted({*self.rebuilt, *self.other_years} - {REST})
+        return [
+            Scope({part: self.rebuilt[part] for part in group}, self.kept, [y for y in years if y not in group])
+            for group in groups
+        ]
 
     def slice_of(self, year: int) -> int:
         return year if year in self.rebuilt else REST
@@ -86,9 +107,12 @@ class Draft:
                 self.afterwards()
 
 
-def stage(run: Run, table: Table, contract: Contract, frame: DataFrame) -> tuple[Staged, DataFrame]:
-    """Write a transformation's result where no reader sees it, and read it back for the audit."""
-    frame = conform(frame, contract)
-    require([Finding.of("schema", pandera_problems(table.key, frame, contract.remainder))])
-    staged = run.engine.stage(frame, contract.struct, table.year_column)
+def stage(run: Run, table: Table, contract: Contract, batches: Sequence[DataFrame]) -> tuple[Staged, DataFrame]:
+    """Write a transformation's results where no reader sees them, and read them back for the audit."""
+    files = []
+    for batch in batches:
+        frame = conform(batch, contract)
+        require([Finding.of("schema", pandera_problems(table.key, frame, contract.remainder))])
+        files += run.engine.stage(frame, contract.struct, table.year_column).files
+    staged = Staged(contract.struct.json(), table.year_column, files)
     return staged, run.engine.read(staged.by_year, contract.struct, table.year_column)

@@ -1,5 +1,6 @@
 """The gold step: transform, write and audit."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import Any
@@ -8,6 +9,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
+from adventureworks_assets.lake.engine import with_opaque_year
 from adventureworks_assets.lake.records import Slice, tally
 from adventureworks_assets.pipeline.draft import Draft, Scope, stage
 from adventureworks_assets.pipeline.run import Run
@@ -35,18 +37,27 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
     scope, contract, catalog = Scope.of(run, table, years), run.contract(table), run.planner().catalog
     if not scope.rebuilt:
         return Draft.unchanged(run, table)
-    inputs = {
-        name: scope.inside(frame, table.year_column and catalog[name].year_column)
-        for name, frame in whole_inputs.items()
-    }
+
+    def inputs_of(part: Scope) -> dict[str, DataFrame]:
+        return {
+            name: with_opaque_year(part.inside(frame, year_column), year_column)
+            if (year_column := table.year_column and catalog[name].year_column)
+            else frame
+            for name, frame in whole_inputs.items()
+        }
+
+    inputs = inputs_of(scope)
     findings = [run.review(table, table.guard(_published(run, table, scope), **inputs))] if table.guard else []
     require(findings)
     awaited = any(not catalog[name].contract and not run.lake.ledger.current(name) for name in inputs)
     # Before an extra table's first file, its columns are unknown and what follows from it is empty.
-    result = run.engine.empty(contract.struct) if awaited else scope.inside(table(**inputs), table.year_column)
+    results = [
+        run.engine.empty(contract.struct) if awaited else part.inside(table(**inputs_of(part)), table.year_column)
+        for part in scope.batches(_input_rows(run, table))
+    ]
     with ThreadPoolExecutor(1) as pool:
         expecting = pool.submit(lambda: {} if awaited else _expected_totals(run, table, inputs, scope))
-        staged, frame = stage(run, table, contract, result)
+        staged, frame = stage(run, table, contract, results)
     expected = expecting.result()
     dimensions = {
         column: whole_inputs[name].select(run.contract(catalog[name]).key)
@@ -70,6 +81,11 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
         name for source in catalog.inputs(table) if (b := run.lake.tables.build(source.key)) for name in b.sources
     ]
     return Draft(findings, scope, {table.key: (staged, slices)}, sorted(set(sources)), lambda: _use_up(run, table))
+
+
+def _input_rows(run: Run, table: Table) -> Counter[int]:
+    builds = [run.lake.tables.build(source.key) for source in run.planner().catalog.inputs(table) if source.year_column]
+    return sum((Counter({year: part.rows for year, part in b.slices.items()}) for b in builds if b), Counter())
 
 
 def _published(run: Run, table: Table, scope: Scope) -> DataFrame:

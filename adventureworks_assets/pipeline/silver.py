@@ -75,7 +75,7 @@ class _SilverBuild:
         return Draft(findings, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
 
     def _write(self, rows: DataFrame) -> tuple[Staged, Audit]:
-        staged, frame = stage(self._run, self._table, self._contract, self._table(rows))
+        staged, frame = stage(self._run, self._table, self._contract, [self._table(rows)])
         return staged, audit(self._table.key, frame, self._contract, self._table.year_column)
 
     def _write_if_clean(self, text: DataFrame) -> tuple[Staged, Audit] | None:

@@ -179,7 +179,8 @@ class Surveyor:
             self._trouble(entry.name, problem)
         else:
             if fetched:
-                self._report(f"fetched {entry.name} ({fetched.size / 1e6:,.1f} MB)")
+                if not entry.path or fetched.size > _LOOK_BEFORE_COPYING:
+                    self._report(f"fetched {entry.name} ({fetched.size / 1e6:,.1f} MB)")
                 return _Copy(entry, fetched, time.perf_counter() - started)
         return None
 
