@@ -10,7 +10,7 @@ ui: .venv/.run  ## The Dagster UI with its daemon
 	$(BIN)/adventureworks ui $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -32,6 +32,8 @@ def dim_date(calendar: DataFrame, sales: DataFrame, returns: DataFrame) -> DataF
     days = span.selectExpr(
         "explode(sequence(unix_date(make_date(first, 1, 1)), unix_date(make_date(last, 12, 31)))) as day"
     ).select(F.date_from_unix_date("day").alias("date"))
+    # Not `weekday`, which Sail 0.7 gives as -1 for a Sunday.
+    since_monday = (F.dayofweek("date") + 5) % 7
     return days.select(
         "date",
         F.year("date").alias("year"),
@@ -39,7 +41,7 @@ def dim_date(calendar: DataFrame, sales: DataFrame, returns: DataFrame) -> DataF
         F.month("date").alias("month"),
         F.date_format("date", "MMMM").alias("month_name"),
         F.date_format("date", "EEEE").alias("day_name"),
-        (F.weekday("date") >= 5).alias("is_weekend"),
-        F.date_sub("date", F.weekday("date")).alias("week_start"),
+        (since_monday >= 5).alias("is_weekend"),
+        F.date_sub("date", since_monday).alias("week_start"),
         F.trunc("date", "month").alias("month_start"),
     )

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: a project to drive, servers on loopback, and expected figures."""

@@ -1,0 +1,45 @@
+"""An S3 server and Azurite on loopback. Each yields a bucket's URL and the variables that reach it."""
+
+import base64
+import tempfile
+from contextlib import contextmanager
+
+import requests
+
+from adventureworks_assets_tests.support.project import BIN
+from adventureworks_assets_tests.support.servers import free_port, running
+
+
+@contextmanager
+def s3():
+    port = free_port()
+    with running([BIN / "moto_server", "-H", "127.0.0.1", "-p", port], port):
+        requests.put(f"http://127.0.0.1:{port}/sales", timeout=30).raise_for_status()
+        variables = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test-secret",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        yield "s3://sales", variables
+
+
+@contextmanager
+def azure():
+    from azure.storage.blob import BlobServiceClient
+
+    port, key = free_port(), base64.b64encode(b"a key for tests").decode()
+    endpoint = f"http://127.0.0.1:{port}/shop"
+    with tempfile.TemporaryDirectory() as folder:
+        options = "--blobHost", "127.0.0.1", "--blobPort", port, "--skipApiVersionCheck", "--disableTelemetry"
+        with running(["env", f"AZURITE_ACCOUNTS=shop:{key}", "azurite-blob", *options], port, cwd=folder):
+            BlobServiceClient(endpoint, {"account_name": "shop", "account_key": key}).create_container("sales")
+            variables = {
+                "AZURE_STORAGE_ENDPOINT": endpoint,
+                "AZURE_ALLOW_HTTP": "true",
+                "AZURE_STORAGE_ACCOUNT_NAME": "shop",
+                "AZURE_STORAGE_ACCOUNT_KEY": key,
+            }
+            yield "az://sales", variables

@@ -1,0 +1,127 @@
+"""Every check is made to fail, and readers keep the last good version."""
+
+import dagster as dg
+import pyspark.sql.functions as F
+import pytest
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.definitions import build_definitions
+from adventureworks_assets.lake.engine import Engine
+from adventureworks_assets.serving import warehouse
+from adventureworks_assets.serving.dashboard import figures
+from adventureworks_assets_tests.support.project import sale
+
+
+def last_check(project, key, name):
+    check = dg.AssetCheckKey(dg.AssetKey(key.split("/")), name)
+    with project.active(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DAGSTER_HOME", str(project.lake / "_dagster"))
+        with dg.DagsterInstance.get() as instance:
+            return instance.event_log_storage.get_asset_check_execution_history(check, 1)[0].evaluation
+
+
+def assert_stopped_by(project, key, check, *words):
+    name, tables, versions = key.replace("/", "."), project.tables(), project.versions()
+    message = project.refused("run", "--full")
+    assert all(word in message for word in words), message
+    assert not last_check(project, key, check).passed
+    assert project.versions().get(name) == versions.get(name)
+    assert project.tables() == tables
+
+
+def changed(column, value):
+    return lambda frame: frame.withColumn(column, F.expr(value))
+
+
+def doubled(frame):
+    return frame.union(frame)
+
+
+FAULTS = [
+    ("silver/sales", "schema", changed("order_quantity", "-1"), ["order_quantity must be from 1", "order_number="]),
+    ("silver/products", "schema", changed("product_price", "'free'"), ["silver/products", "product_price"]),
+    ("silver/customers", "schema", lambda frame: frame.drop("gender"), ["gender"]),
+    ("silver/territories", "keys", doubled, ["must be unique; 10 keys repeat"]),
+    ("silver/returns", "row_accounting", lambda frame: frame.where("territory_key != 9"), ["it is not true that"]),
+    ("gold/dim_customer", "schema", changed("income_level", "'Rich'"), ["income_level must be one of", "401 rows"]),
+    ("gold/dim_date", "schema", changed("surplus", "1"), ["surplus"]),
+    ("gold/dim_territory", "keys", doubled, ["11 keys repeat"]),
+    ("gold/fact_sales", "foreign_keys", changed("customer_key", "5"), ["customer_key must be a key of dim_customer"]),
+    ("gold/fact_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
+    ("gold/fact_returns", "reconciled", changed("return_quantity", "return_quantity + 1"), ["return_quantity"]),
+    ("gold/monthly_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
+]
+
+
+@pytest.mark.parametrize(("key", "check", "fault", "words"), FAULTS, ids=[f"{f[0]}-{f[1]}" for f in FAULTS])
+def test_a_faulty_transformation_is_stopped(built, monkeypatch, key, check, fault, words):
+    transform = Table.__call__
+
+    def faulty(table, *frames, **named):
+        result = transform(table, *frames, **named)
+        return fault(result) if table.key == key else result
+
+    monkeypatch.setattr(Table, "__call__", faulty)
+    assert_stopped_by(built, key, check, *words)
+
+
+def test_bronze_stops_a_file_without_a_column(built):
+    built.edit("Returns", 0, "ReturnQuantity", "Qty")
+    assert_stopped_by(built, "bronze/returns", "schema", "ReturnQuantity of returns is missing")
+
+
+def test_bronze_stops_text_that_the_engine_sees_otherwise(built, monkeypatch):
+    read = Engine.read_as_stored
+    monkeypatch.setattr(Engine, "read_as_stored", lambda *arguments: read(*arguments).drop("region"))
+    assert_stopped_by(built, "bronze/territories", "schema", "region")
+
+
+def test_too_many_bad_rows_fail_the_table(built):
+    built.append("Sales_2016", *[sale(f"N{n}", quantity="two") for n in range(20)])
+    assert_stopped_by(built, "silver/sales", "quarantine", "20 of the", "order_quantity is not a whole number")
+
+
+def test_a_change_that_waits_fails_its_check(built):
+    built.deliver("more.csv", sale("N1", product=9))
+    assert_stopped_by(built, "gold/fact_sales", "safe_change", "no price")
+
+
+def test_a_warehouse_that_lacks_rows_is_not_published(built, monkeypatch):
+    monkeypatch.setattr(warehouse, "load_marts", lambda *_: None)
+    assert_stopped_by(built, "gold/warehouse", "complete", "gold/daily_sales shows 0 rows")
+
+
+def test_a_dashboard_whose_marts_disagree_is_not_written(built, monkeypatch):
+    connect, page = figures.connect, (built.lake / "dashboard.html").read_bytes()
+
+    def with_a_year_lost(*arguments):
+        return connect(*arguments).execute(
+            "create table whole as from gold.monthly_sales;"
+            "create or replace view gold.monthly_sales as from whole where year != 2016"
+        )
+
+    monkeypatch.setattr(figures, "connect", with_a_year_lost)
+    assert_stopped_by(built, "gold/dashboard", "reconciled", "disagree on revenue")
+    assert (built.lake / "dashboard.html").read_bytes() == page
+
+
+def test_warning_checks_fail_without_stopping_the_run(built):
+    built.append("Sales_2016", sale("N1"), sale("N2", quantity="2.5"))
+    built.run()
+    built.deliver("later.csv", sale("N1", customer=7))
+    built.run()
+    for check in [("silver/sales", "quarantine"), ("silver/sales", "superseded"), ("gold/fact_sales", "known_members")]:
+        result = last_check(built, *check)
+        assert (result.passed, result.severity) == (False, dg.AssetCheckSeverity.WARN)
+
+
+def test_every_table_has_a_schema_check_a_description_and_columns(template):
+    with template.active():
+        graph = build_definitions().resolve_asset_graph()
+    tables = [node for node in graph.asset_nodes if node.group_name not in ("serving", "quarantine")]
+    assert len(tables) == 28
+    for node in tables:
+        assert dg.AssetCheckKey(node.key, "schema") in node.check_keys
+        assert node.description.startswith("One row per")
+        assert all(column.description for column in node.metadata["dagster/column_schema"].columns)
+        assert ("dagster/column_lineage" in node.metadata) == (node.key.path[0] == "gold")

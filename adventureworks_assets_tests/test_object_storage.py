@@ -1,0 +1,75 @@
+"""Source and lake on S3 and Azure. Runs are processes, because the engine reads its credentials once."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import dagster as dg
+import pytest
+
+from adventureworks_assets.storage import lease, open_store
+from adventureworks_assets_tests.support import clouds
+from adventureworks_assets_tests.support.daemon import Daemon
+from adventureworks_assets_tests.support.figures import assert_published, totals_in
+from adventureworks_assets_tests.support.project import sale
+
+
+@pytest.fixture(params=["s3", pytest.param("azure", marks=pytest.mark.needs("azurite-blob"))])
+def bucket(request, monkeypatch):
+    with getattr(clouds, request.param)() as (url, variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield url
+
+
+def move_to(bucket, project, files):
+    project.settings |= {"source": f"{bucket}/in", "lake": f"{bucket}/lake", "local_folder": project.folder / "local"}
+    for path in files:
+        open_store(bucket).write(f"in/{path.name}", path.read_bytes())
+
+
+def test_the_real_files_give_the_published_figures(project, real_data, bucket):
+    url = bucket.replace("az://sales", "abfss://sales@shop.dfs.core.windows.net")
+    move_to(url, project, (real_data / "aw2020").iterdir())
+    project.process("adventureworks", "run")
+    assert_published(project)
+
+
+def test_sensor_turns_history_and_vacuum(project, bucket):
+    move_to(bucket, project, project.source.iterdir())
+    rivals = [project.start("adventureworks", "run") for _ in range(2)]
+    assert sorted("Nothing new" in rival.communicate()[0] for rival in rivals) == [False, True]
+    assert [rival.returncode for rival in rivals] == [0, 0]
+    with dg.instance_for_test() as instance:
+        daemon = Daemon(project, instance)
+        assert "up to date" in daemon.tick()
+        project.append("Sales_2016", sale("N1"))
+        move_to(bucket, project, [project.file("Sales_2016")])
+        assert dg.AssetKey(["silver", "sales"]) in daemon.tick().asset_selection
+    project.process("adventureworks", "run", "--consume")
+    assert open_store(bucket).files("in") == []
+    assert len(project.cli("table", "history", "silver.sales").splitlines()) == 4
+    assert "1 files removed" in project.cli("table", "vacuum", "silver.sales", "--retain-hours", 0, "--yes")
+    assert project.totals()[:2] == totals_in(project.source)[:2]
+
+
+def test_a_dead_run_s_lease_runs_out_and_a_live_one_s_does_not(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 1.0)
+    store, entered = open_store(bucket), threading.Event()
+    store.write("lock", b"a run that died")
+
+    def rival():
+        with store.lock("lock", lambda: None):
+            entered.set()
+
+    with store.lock("lock", lambda: None):
+        threading.Thread(target=rival).start()
+        assert not entered.wait(3)
+    assert entered.wait(30)
+
+
+def test_a_listing_longer_than_one_page(bucket):
+    store = open_store(bucket)
+    count = 1_010 if bucket.startswith("s3") else 5_010
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: store.write(f"many/{n}", b""), range(count)))
+    assert len(store.files("many")) == count

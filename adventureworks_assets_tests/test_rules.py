@@ -1,0 +1,141 @@
+"""What a table holds, as docs/architecture.md states it."""
+
+import shutil
+
+from adventureworks_assets_tests.support.figures import totals_in
+from adventureworks_assets_tests.support.project import read_rows, sale, write_rows
+
+QUANTITY = "select order_quantity from gold.fact_sales where order_number = 'N1'"
+
+
+def test_a_file_that_leaves_the_source_stays_in_the_lake(built, clean_tables):
+    built.file("Sales_2015").unlink()
+    built.run()
+    assert built.tables() == clean_tables
+
+
+def test_the_same_content_under_two_names_counts_once(built):
+    shutil.copy(built.file("Sales_2016"), built.source / "copy of sales.csv")
+    assert built.rebuilt_by() == set()
+    assert "copy of sales.csv: it has the same content as" in built.run()
+
+
+def test_hidden_temporary_and_unrelated_files_are_passed_over(built):
+    for name in ("._x.csv", "~$x.csv", "x.csv.part", ".git/sales.csv"):
+        built.deliver(name, sale("N1"))
+    (built.source / "notes.csv").write_text("Topic,Note\nrain,yes\n")
+    (built.source / "logo.png").write_bytes(bytes(range(256)) * 9)
+    assert built.rebuilt_by() == set()
+    assert all(name in built.run() for name in ("notes.csv", "logo.png"))
+
+
+def test_a_later_delivery_wins_with_a_warning(built):
+    built.deliver("z/first.csv", sale("N1", quantity=1), sale("N2"))
+    built.run()
+    built.deliver("a/second.csv", sale("N1", quantity=5), sale("N2"))
+    assert "1 rows were superseded" in built.run()
+    assert built.value(QUANTITY) == 5
+
+
+def test_inside_one_file_the_first_row_stays(built):
+    built.append("Sales_2016", sale("N1", quantity=1), sale("N1", quantity=1), sale("N1", quantity=5))
+    built.run()
+    assert built.value(QUANTITY) == 1
+    assert built.query("select source_file, source_line, row_text from quarantine.sales") == [
+        (
+            "AdventureWorks_Sales_2016.csv",
+            len(read_rows(built.file("Sales_2016"))),
+            "6/15/2016,1/20/2015,N1,200,11000,1,1,5",
+        )
+    ]
+
+
+def test_an_order_line_in_two_years_stops_the_run_until_its_file_is_replaced(built):
+    built.append("Sales_2016", sale("N1"))
+    built.run()
+    built.deliver("moved.csv", sale("N1", "6/15/2017"))
+    message = built.refused()
+    assert "AdventureWorks_Sales_2016.csv" in message and "moved.csv" in message
+    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:-1])
+    built.run()
+    assert built.value("select order_year from gold.fact_sales where order_number = 'N1'") == 2017
+
+
+def test_unknown_members_heal_when_their_row_arrives(built):
+    where = "select customer_key, territory_key from gold.fact_sales where order_number = 'N1'"
+    built.deliver("more.csv", sale("N1", customer=7, territory=77))
+    assert "1 rows have a customer_key that is not in dim_customer" in built.run()
+    assert built.query(where) == [(-1, -1)]
+    built.append("Customers", [7, *read_rows(built.file("Customers"))[1][1:]])
+    built.append("Territories", [77, "Far", "Away", "Asia"])
+    assert "Warnings" not in built.run()
+    assert built.query(where) == [(7, 77)]
+
+
+def test_the_calendar_is_optional(project, template):
+    project.file("Calendar").unlink()
+    project.run()
+    assert project.totals() == template.totals()
+    assert project.value("select count(*) from gold.dim_date") == 1096
+
+
+def assert_waits_for_accept(project, cause):
+    before = project.totals()
+    for _ in range(2):
+        assert cause in project.refused()
+    assert project.totals() == before
+    assert "--accept" in project.cli("status")
+    project.run("--accept")
+    accepted = project.totals()
+    assert accepted != before
+    project.run("--full")
+    assert project.totals() == accepted
+
+
+def test_a_cut_off_replacement_waits(built):
+    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:100])
+    assert_waits_for_accept(built, "keys of the one that it replaces")
+    assert built.totals() == totals_in(built.source)
+
+
+def test_files_that_arrive_together_and_disagree_wait_and_count_in_name_order(built):
+    built.deliver("b.csv", sale("N1", quantity=2))
+    built.deliver("a.csv", sale("N1", quantity=3))
+    assert_waits_for_accept(built, "a.csv and b.csv arrived together and disagree")
+    assert built.value(QUANTITY) == 2
+
+
+def test_a_price_that_restates_sales_waits(built):
+    sold = built.value("select min(product_key) from gold.fact_sales")
+    built.edit("Products", sold - 199, "ProductPrice", "9999.5")
+    assert_waits_for_accept(built, "would restate published sales")
+    assert built.totals() == totals_in(built.source)
+
+
+def test_sales_without_a_price_wait_and_heal(built):
+    built.deliver("more.csv", sale("N1", product=9, quantity=2))
+    assert_waits_for_accept(built, "product 9 has no price")
+    built.append("Products", [9, 1, "AB-1", "Bike", "Big", 0, "NA", 0, 0, 1, "2.5"])
+    built.run()
+    assert built.value("select revenue from gold.fact_sales where product_key = 9") == 5
+
+
+def test_consume_mode_deletes_what_is_safe_and_lets_a_name_add(project, template):
+    project.settings["consume"] = "true"
+    (project.source / "notes.txt").write_text("keep me")
+    project.run()
+    for order in ("N1", "N2"):
+        project.deliver("daily.csv", sale(order))
+        project.run()
+    assert [path.name for path in project.source.iterdir()] == ["notes.txt"]
+    assert project.totals()[3] == template.totals()[3] + 2
+
+
+def test_consume_mode_keeps_a_file_that_changed_meanwhile(built, monkeypatch):
+    from adventureworks_assets.pipeline import landing
+
+    built.deliver("daily.csv", sale("N1"))
+    store = landing._store_file
+    monkeypatch.setattr(landing, "_store_file", lambda *a: (store(*a), built.deliver("daily.csv", sale("N2"))))
+    built.run("--consume")
+    assert "N2" in (built.source / "daily.csv").read_text()
