@@ -3,11 +3,11 @@
 import time
 
 import pytest
-import requests
 
 from adventureworks_assets_tests.support.figures import assert_published
 from adventureworks_assets_tests.support.project import sale
 from adventureworks_assets_tests.support.servers import browser_page, dagster_ui, wait_until
+from adventureworks_assets_tests.support.ui import ask, materialize_all, runs
 
 MATERIALIZE = "dagster", "asset", "materialize", "-m", "adventureworks_assets", "--select"
 
@@ -34,23 +34,6 @@ def test_single_assets_can_be_selected(built, clean_tables):
     built.process(*MATERIALIZE, "silver/territories")
     assert built.versions() == before | {"silver.territories": 1, "quarantine.territories": 1}
     assert built.tables() == clean_tables
-
-
-def ask(url, query):
-    return requests.post(f"{url}/graphql", json={"query": query}, timeout=60).json()["data"]
-
-
-def runs(url):
-    found = ask(url, "{ runsOrError { ... on Runs { results { status tags { key } } } } }")["runsOrError"]["results"]
-    return [(run["status"], {tag["key"] for tag in run["tags"]}) for run in found]
-
-
-def materialize_all(page, url):
-    page.goto(f"{url}/asset-groups")
-    page.get_by_role("button", name="Materialize all").click(timeout=90_000)
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_role("button", name="All", exact=True).click()
-    dialog.get_by_test_id("launch-button").click()
 
 
 @pytest.mark.needs("chromium")

@@ -109,7 +109,7 @@ def test_the_token_goes_to_its_own_host_only_and_is_stored_nowhere(project, serv
     other = Site(project.source)
     other_url = serve(other)
     own = Site(project.source, ["moved"], other_url)
-    use_manifest(project, serve(own), [{"url": f"{other_url}/{project.file('Returns').name}?sig=hush-hush"}])
+    use_manifest(project, serve(own), [{"url": f"{other_url}/again/{project.file('Returns').name}?sig=hush-hush"}])
     project.settings["token"] = "hush-hush"
     project.run()
     assert (own.tokens, other.tokens) == ({"Bearer hush-hush"}, {None})

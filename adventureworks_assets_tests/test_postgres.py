@@ -46,7 +46,7 @@ def test_only_changed_years_are_written_and_only_its_own_schema(built, url):
     built.run()
     assert [old == new for old, new in zip(before, psql(url, writers).splitlines(), strict=True)] == [True, False, True]
     built.edit("Customers", 1, "Occupation", "Pilot")
-    built.cli("withdraw", built.file("Sales_2015"))
+    built.cli("withdraw", built.file("Sales_2015").name)
     built.run()
     assert psql(url, TOTALS) == shown(built.totals())
     assert psql(url, "table public.fact_sales") == "1"

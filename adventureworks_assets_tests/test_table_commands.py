@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 
 import pyarrow as pa
@@ -23,8 +24,11 @@ def assert_another_delta_reader_agrees(project):
     spark = open_session(Settings.load(lake=str(project.lake)))
     tables = project.tables(("silver", "gold", "quarantine"))
     assert len(tables) == 28
+    # Sail's Delta reader cannot find a table whose path has an accent.
+    plain = project.folder.with_name("plain")
+    shutil.copytree(project.lake, plain)
     for name, columns in tables.items():
-        frame = spark.read.format("delta").load(str(project.lake / name.replace(".", "/")))
+        frame = spark.read.format("delta").load(str(plain / name.replace(".", "/")))
         assert len(frame.collect()) == len(next(iter(columns.values()))), name
 
 
@@ -60,7 +64,7 @@ def test_withdraw_brings_back_the_delivery_before_and_its_bytes_stay_out(correct
 
 
 def test_withdrawing_a_year_s_only_file_empties_the_year(built):
-    built.cli("withdraw", built.file("Sales_2015"))
+    built.cli("withdraw", built.file("Sales_2015").name)
     assert built.query("select distinct order_year from gold.fact_sales order by 1") == [(2016,), (2017,)]
     assert built.value("select sum(orders) from gold.daily_sales where year = 2015") == 0
 

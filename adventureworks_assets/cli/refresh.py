@@ -28,8 +28,7 @@ def refresh(run: Run, years: Sequence[int] = ()) -> None:
     plan = plan_for(run.lake, survey, run.options.full)
     if plan.stale:
         _execute(run, plan, sorted(years))
-    else:
-        remember_sightings(run, survey)
+    remember_sightings(run, run.survey())
     if waiting := run.planner().plan().describe():
         raise Refusal(bullets("The warehouse stays as it was. `adventureworks run` has still to build:", waiting))
     run.lake.clear_failures()

@@ -22,6 +22,12 @@ class _RangeReader(io.RawIOBase):
     def __init__(self, reader: Any) -> None:
         self._reader = reader
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def read(self, size: int = -1) -> bytes:
         return bytes(self._reader.read(size) if size >= 0 else self._reader.readall())
 

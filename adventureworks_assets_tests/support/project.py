@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -51,6 +52,8 @@ class Project:
     def __post_init__(self):
         self.source, self.lake = self.folder / "source", self.folder / "lake"
         self.folder.mkdir(parents=True, exist_ok=True)
+        # As in a checkout; it turns telemetry off.
+        shutil.copy(ROOT / "dagster.yaml", self.folder)
 
     def file(self, table):
         return self.source / f"AdventureWorks_{table}.csv"

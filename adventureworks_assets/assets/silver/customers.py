@@ -8,7 +8,7 @@ from adventureworks_assets.assets.table import silver_table
 from adventureworks_assets.quality.vocabulary import ADDED, BUSINESS_DATES, Date, Int, Money, Text, null_if
 
 BIRTH_DATES = BUSINESS_DATES | {"min_value": date(1900, 1, 1)}
-PLACEHOLDER = null_if("NA", "N/A", "NULL")
+PLACEHOLDER = null_if("NA", "N/A", "NULL", "UNDEFINED")
 
 
 class Customers(pa.DataFrameModel):

@@ -1,0 +1,86 @@
+"""Timing a process with its children, and the data to time it on."""
+
+import shutil
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import gettempdir
+
+import psutil
+
+from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS, SHARED
+from adventureworks_assets_tests.support.project import Project
+
+WORK = Path(gettempdir(), "adventureworks-benchmarks")
+PEERS, REAL = SHARED / "peers", SHARED / "data/aw2015"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:7.2f} s {self.gigabytes:5.2f} GB"
+
+
+def typical(costs: list[Cost]) -> Cost:
+    return Cost(median(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs))
+
+
+def report(what: str, cost: Cost, remark: str = "") -> Cost:
+    print(f"{what:52} {cost}  {remark}", flush=True)
+    return cost
+
+
+def measure(process: subprocess.Popen) -> Cost:
+    """Memory is the peak, sampled ten times a second, of the resident sizes of the whole process tree."""
+    started, root, done, peaks = time.perf_counter(), psutil.Process(process.pid), threading.Event(), [0]
+
+    def sample() -> None:
+        while not done.wait(0.1):
+            with suppress(psutil.Error):
+                peaks.append(sum(each.memory_info().rss for each in [root, *root.children(recursive=True)]))
+
+    threading.Thread(target=sample, daemon=True).start()
+    output = process.communicate()[0]
+    done.set()
+    if process.returncode:
+        raise SystemExit(output[-3000:])
+    return Cost(time.perf_counter() - started, max(peaks) / 1e9)
+
+
+def ours(project: Project, *arguments: object) -> Cost:
+    return measure(project.start("adventureworks", *arguments))
+
+
+def fresh(name: str, source: Path) -> Project:
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    project = Project(WORK / name)
+    project.source = source
+    subprocess.run("sync", check=True)
+    return project
+
+
+def peer(name: str, source: Path) -> Cost:
+    command = [PEERS / "run", name, source, fresh("peer", source).lake]
+    return measure(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
+
+
+def scaled(scale: int) -> Path:
+    """The real files with their sales repeated."""
+    folder = WORK / f"x{scale}"
+    if scale > 1 and not folder.exists():
+        subprocess.run([PEERS / "scale.py", REAL, WORK / "scaling", str(scale)], check=True)
+        (WORK / "scaling").rename(folder)
+    return folder if scale > 1 else REAL
+
+
+def require_figures(project: Project, scale: int) -> None:
+    found = project.query("select sum(revenue), sum(profit), sum(orders) from gold.monthly_sales")[0]
+    if found != tuple(figure * scale for figure in PUBLISHED_TOTALS[:3]):
+        raise SystemExit(f"Wrong figures at x{scale}: {found}")

@@ -1,0 +1,46 @@
+"""The same build through each way in, and the time from a dropped file to the warehouse."""
+
+import shutil
+import time
+
+from adventureworks_assets_tests.support.project import sale
+from adventureworks_assets_tests.support.servers import browser_page, dagster_ui, wait_until
+from adventureworks_assets_tests.support.ui import materialize_all, runs
+from benchmarks.harness import WORK, fresh, measure, ours, report, require_figures, scaled
+
+
+def _say(what: str, started: float) -> None:
+    print(f"{what:52} {time.perf_counter() - started:7.2f} s", flush=True)
+
+
+def interfaces(scale: int) -> None:
+    report(f"x{scale} adventureworks run", ours(fresh("interface", scaled(scale)), "run"))
+    project = fresh("interface", scaled(scale))
+    command = "asset", "materialize", "-m", "adventureworks_assets", "--select", "*", "--partition-range", "2015...2017"
+    report(f"x{scale} dagster asset materialize", measure(project.start("dagster", *command)))
+    require_figures(project, scale)
+
+    project = fresh("interface", scaled(scale))
+    project.settings["settle_seconds"] = 10**9  # Keeps the sensor out of it.
+    with dagster_ui(project, "adventureworks", "ui") as url:
+        with browser_page() as page:
+            materialize_all(page, url)
+            started = time.perf_counter()
+            wait_until(lambda: runs(url), "the first run")
+        wait_until((project.lake / "dashboard.html").exists, "the backfill", 1800)
+        _say(f"x{scale} Materialize all in the UI", started)
+    require_figures(project, scale)
+
+    project = fresh("interface", WORK / "interface/source")
+    shutil.copytree(scaled(scale), project.source)
+    with dagster_ui(project, "adventureworks", "ui") as url:
+        wait_until(lambda: runs(url), "the sensor", 600)
+        started = time.perf_counter()
+        wait_until((project.lake / "dashboard.html").exists, "the sensor's run", 1800)
+        _say(f"x{scale} a sensor's run, from its request", started)
+        require_figures(project, scale)
+        project.deliver("2018.csv", sale("N1", "6/15/2018", 214))
+        started, warehouse = time.perf_counter(), project.lake / "warehouse.duckdb"
+        before = warehouse.stat().st_ino
+        wait_until(lambda: warehouse.stat().st_ino != before, "the new year", 600)
+        _say(f"x{scale} drop to warehouse", started)

@@ -1,0 +1,69 @@
+"""Data of other shapes and spellings, each against the clean files of about the same size."""
+
+import random
+import re
+import shutil
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+
+from adventureworks_assets.sample.generator import generate
+from benchmarks.harness import WORK, fresh, ours, report, require_figures, scaled
+
+
+def _rewrite_sales(source: Path, folder: Path, change: Callable[[str], str]) -> None:
+    shutil.copytree(source, folder)
+    for path in source.glob("*Sales*"):
+        with path.open() as lines, (folder / path.name).open("w") as copy:
+            copy.writelines(map(change, lines))
+
+
+def day_first_semicolons(folder: Path, scale: int) -> None:
+    dates = re.compile(r"(\d+)/(\d+)/(\d+),(\d+)/(\d+)/")
+    _rewrite_sales(scaled(scale), folder, lambda line: dates.sub(r"\2/\1/\3,\5/\4/", line).replace(",", ";"))
+
+
+def bad_and_repeated_rows(folder: Path, scale: int) -> None:
+    chance = random.Random(0)
+
+    def spoiled(line: str) -> str:
+        """Half a percent of each, beside the good row, so that the figures stay the same."""
+        draw = chance.random() if line[0].isdigit() else 1
+        return line + line * (draw < 0.005) + line.replace(",SO", ",X").replace("\n", "x\n") * (0.005 <= draw < 0.01)
+
+    _rewrite_sales(scaled(scale), folder, spoiled)
+
+
+def two_million_customers(folder: Path, scale: int) -> None:
+    generate(folder, scale, seed=1, customers=2_000_000)
+
+
+def twelve_years(folder: Path, scale: int) -> None:
+    generate(folder, scale, seed=2, years=12)
+
+
+def a_file_a_day(folder: Path, scale: int) -> None:
+    """1,277 files, with ISO dates, since one day's file cannot show its order of day and month."""
+    generate(folder, scale, seed=3, years=4)
+    for path in list(folder.glob("*Sales*")):
+        header, *lines = path.read_text().splitlines(keepends=True)
+        for day, rows in groupby(lines, key=lambda line: line.partition(",")[0]):
+            text = re.sub(r"(\d+)/(\d+)/(\d+)", r"\3-\1-\2", "".join(rows))
+            (folder / f"sales {day.replace('/', '-')}.csv").write_text(header + text)
+        path.unlink()
+
+
+SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows]
+SHAPES = [*SAME_FIGURES, two_million_customers, twelve_years, a_file_a_day]
+
+
+def shapes(scale: int) -> None:
+    clean = report(f"x{scale} clean", ours(fresh("shape", scaled(scale)), "run"))
+    for make in SHAPES:
+        if not (folder := WORK / f"{make.__name__}-x{scale}").exists():
+            make(folder, scale)
+        project = fresh("shape", folder)
+        cost = ours(project, "run")
+        if make in SAME_FIGURES:
+            require_figures(project, scale)
+        report(f"x{scale} {make.__name__.replace('_', ' ')}", cost, f"{cost.seconds / clean.seconds:.2f} of clean")
