@@ -42,6 +42,8 @@ FAULTS = [
     ("silver/products", "schema", changed("product_price", "'free'"), ["silver/products", "product_price"]),
     ("silver/customers", "schema", lambda frame: frame.drop("gender"), ["gender"]),
     ("silver/territories", "keys", doubled, ["must be unique; 10 keys repeat"]),
+    ("silver/sales", "keys", doubled, ["order_number, order_line_item must be unique"]),
+    ("silver/calendar", "keys", doubled, ["912 keys repeat"]),
     ("silver/returns", "row_accounting", lambda frame: frame.where("territory_key != 9"), ["it is not true that"]),
     ("gold/dim_customer", "schema", changed("income_level", "'Rich'"), ["income_level must be one of", "401 rows"]),
     ("gold/dim_date", "schema", changed("surplus", "1"), ["surplus"]),

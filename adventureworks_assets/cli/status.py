@@ -2,16 +2,16 @@
 
 from adventureworks_assets.cli.printing import GENERATED, age, print_table, say
 from adventureworks_assets.errors import LakehouseError, bullets
+from adventureworks_assets.lake.history import row_count
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Failures, Links, Served, tally
 from adventureworks_assets.pipeline.intake import Intake
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Planner
 from adventureworks_assets.pipeline.survey import is_known
 from adventureworks_assets.settings import Settings
-from adventureworks_assets.upkeep.history import row_count
 from adventureworks_assets.upkeep.housekeeping import all_tables
-from adventureworks_assets.upkeep.names import dotted
 
 _DELIVERIES_SHOWN = 50
 

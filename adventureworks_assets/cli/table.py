@@ -34,9 +34,9 @@ def _turn(settings: "Settings") -> Iterator["Lake"]:
 @with_settings()
 def history(settings: "Settings", name: str) -> None:
     """List the versions of a table, such as silver.sales."""
+    from adventureworks_assets.lake.history import as_of, row_count, versions
     from adventureworks_assets.lake.lake import Lake
-    from adventureworks_assets.upkeep.history import as_of, row_count, versions
-    from adventureworks_assets.upkeep.names import find_table
+    from adventureworks_assets.lake.names import find_table
 
     lake = Lake(settings)
     snapshot, rows = find_table(lake, name), []
@@ -57,10 +57,10 @@ def history(settings: "Settings", name: str) -> None:
 def restore(settings: "Settings", name: str, version: int | None, moment: str | None) -> None:
     """Bring a version back and rebuild what follows. It holds until the table's inputs next change."""
     from adventureworks_assets.cli.refresh import refresh
+    from adventureworks_assets.lake.history import find_version
+    from adventureworks_assets.lake.names import SAVED, dotted, find_table
     from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import undo
-    from adventureworks_assets.upkeep.history import find_version
-    from adventureworks_assets.upkeep.names import SAVED, dotted, find_table
 
     if (version is None) == (moment is None):
         raise click.UsageError("Give either --version or --time.")
@@ -80,10 +80,10 @@ def restore(settings: "Settings", name: str, version: int | None, moment: str | 
 @with_settings()
 def optimize(settings: "Settings", name: str | None, z_order: str | None) -> None:
     """Compact a table's files, or those of all tables."""
+    from adventureworks_assets.lake.names import find_table
     from adventureworks_assets.pipeline.publishing import republish
     from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import housekeeping
-    from adventureworks_assets.upkeep.names import find_table
 
     if z_order and not name:
         raise click.UsageError("--z-order needs a table.")
@@ -103,8 +103,8 @@ def optimize(settings: "Settings", name: str | None, z_order: str | None) -> Non
 @with_settings()
 def vacuum(settings: "Settings", name: str | None, hours: int, dry_run: bool, yes: bool) -> None:
     """Delete the files of old versions of a table, or of all. The published warehouse keeps its own."""
+    from adventureworks_assets.lake.names import find_table
     from adventureworks_assets.upkeep import housekeeping
-    from adventureworks_assets.upkeep.names import find_table
 
     if hours < housekeeping.RETENTION_HOURS and not (dry_run or yes):
         question = f"Versions replaced more than {hours} hours ago can then no longer be read or restored. Go on?"

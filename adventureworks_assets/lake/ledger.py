@@ -89,21 +89,14 @@ class Ledger(BaseModel):
         latest = {(d.table, d.name): d.number for d in standing if not d.adds}
         return [d for d in standing if d.adds or latest[d.table, d.name] == d.number]
 
-    def replaced_by(self, delivery: Delivery) -> Delivery | None:
-        """The file that silver was last built from under this name, while its successor awaits review."""
-        if delivery.admitted or delivery.adds:
-            return None
-        earlier = [
-            d
-            for d in self.deliveries
-            if (d.table, d.name) == (delivery.table, delivery.name) and d.number < delivery.number
-            if d.admitted and not d.adds and not d.withdrawn_at
-        ]
-        return earlier[-1] if earlier else None
+    def replacements(self, table: str | None = None) -> list[tuple[Delivery, Delivery]]:
+        """Each file that silver was last built from, with its successor, while that awaits review."""
+        built = {(d.table, d.name): d for d in self.deliveries if d.admitted and not d.adds and not d.withdrawn_at}
+        waiting = (d for d in self.current(table) if not d.admitted and not d.adds)
+        return [(built[d.table, d.name], d) for d in waiting if (d.table, d.name) in built]
 
     def in_use(self) -> list[Delivery]:
-        current = self.current()
-        return current + [earlier for delivery in current if (earlier := self.replaced_by(delivery))]
+        return self.current() + [earlier for earlier, _ in self.replacements()]
 
     def record(self, deliveries: list[Delivery]) -> None:
         by_number = {delivery.number: delivery for delivery in [*self.deliveries, *deliveries]}

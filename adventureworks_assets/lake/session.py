@@ -20,12 +20,26 @@ _APACHE_SQL = {
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "10000",
+    # One open file per year, in place of sorting all rows by year.
+    "spark.sql.maxConcurrentOutputFileWriters": "64",
+    "spark.sql.optimizer.plannedWrite.enabled": "false",
+}
+_ONE_MACHINE = {
+    "spark.driver.memory": "4g",
+    "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
+    "spark.sql.adaptive.enabled": "false",
+    "spark.shuffle.compress": "false",
 }
 _PROXY_EXEMPT = "no_grpc_proxy"
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
 _SAIL = {
     "RUST_LOG": "off",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": "604800",
+    "SAIL_EXECUTION__BATCH_SIZE": "32768",
+    "SAIL_PARQUET__WRITE_BATCH_SIZE": "8192",
+    "SAIL_PARQUET__DATA_PAGE_ROW_COUNT_LIMIT": "200000",
+    # Huge pages cost gigabytes when a table has many small files, and gain nothing on large ones.
+    "MIMALLOC_ALLOW_THP": "0",
     "SAIL_PARQUET__COMPRESSION": "snappy",
     # Gives up early on a dictionary for columns such as order numbers.
     "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
@@ -40,7 +54,10 @@ def open_session(settings: Settings) -> SparkSession:
 @cache
 def _session(engine: str, own: tuple[tuple[str, str], ...]) -> SparkSession:
     if engine == "embedded":
-        return _connect(_start_sail(), _SAME_RESULTS)
+        session = _connect(_start_sail(), _SAME_RESULTS)
+        # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
+        session.sql("set datafusion.execution.skip_partial_aggregation_probe_ratio_threshold = 0.25").collect()
+        return session
     if engine.startswith("sc://"):
         return _connect(engine, _SAME_RESULTS | _APACHE_SQL | dict(own))
     return _start_driver(engine, dict(own))
@@ -85,9 +102,10 @@ def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.driver.memory": "4g" if master.startswith("local") else "1g",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG}",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} -XX:+UseParallelGC",
     }
+    if master.startswith("local"):
+        conf |= _ONE_MACHINE
     if master.startswith("spark://") and "," not in master:
         _require_listener(master, 7077)
     if master.startswith(("local", "spark://127.", "spark://localhost")):

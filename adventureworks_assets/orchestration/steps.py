@@ -11,6 +11,7 @@ from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.quality.findings import ChecksFailed, Finding
 
+Outcome = tuple[list[Any], list[Finding]]
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 SHARED: dict[str, Any] = {"backfill_policy": dg.BackfillPolicy.single_run(), "retry_policy": RETRY_POLICY}
 
@@ -56,9 +57,7 @@ def causes_of(events: Iterable[dg.DagsterEvent]) -> str:
     return "\n".join(dict.fromkeys(causes))
 
 
-def step(
-    context: dg.AssetExecutionContext, run: Run, key: str, work: Callable[[], tuple[list[Any], list[Finding]]]
-) -> Iterator[Any]:
+def step(context: dg.AssetExecutionContext, run: Run, key: str, work: Callable[[], Outcome]) -> Iterator[Any]:
     """`work` gives the step's outputs and findings."""
     run.run_id = context.run.run_id
     with failing_cleanly(run, key):

@@ -11,17 +11,15 @@ from adventureworks_assets.assets.extra import GRAIN
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.digest import digest
 from adventureworks_assets.orchestration.metadata import column_lineage, column_schema, delivery_metadata
-from adventureworks_assets.orchestration.steps import SHARED, asset_key, check_specs, requested_years, step
+from adventureworks_assets.orchestration.steps import SHARED, Outcome, asset_key, check_specs, requested_years, step
 from adventureworks_assets.pipeline.draft import Draft
 from adventureworks_assets.pipeline.gold import build_gold, gold_checks
 from adventureworks_assets.pipeline.landing import land
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.silver import SILVER_CHECKS, build_silver
-from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.quality.quarantine import QUARANTINE
 from adventureworks_assets.sources.reading.layout import reader_version
 
-Outcome = tuple[list[Any], list[Finding]]
 _BRONZE_CHECKS = {"schema": "Every file has the table's columns, and the engine finds its rows as text."}
 
 

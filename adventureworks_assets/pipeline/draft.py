@@ -18,7 +18,7 @@ from adventureworks_assets.quality.audit import conform, pandera_problems
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding, require
 
-BATCH_ROWS = 400_000
+BATCH_ROWS = 4_000_000
 
 
 @dataclass(frozen=True)

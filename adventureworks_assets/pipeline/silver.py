@@ -151,9 +151,7 @@ class _SilverBuild:
 
     def _lost_keys(self) -> Iterator[Hold]:
         ledger, contract, limit = self._run.lake.ledger, self._contract, self._run.settings.max_lost_percent
-        for new in ledger.current(self._table.name):
-            if (old := ledger.replaced_by(new)) is None:
-                continue
+        for old, new in ledger.replacements(self._table.name):
             had, lost = old.reading.rows, old.reading.rows - new.reading.rows
             if contract.key:
                 before, after = (key_columns(self._run.text_frame(contract, [d]), contract) for d in (old, new))

@@ -98,7 +98,7 @@ def audit(
     }
     by_year = joined.groupBy(*filter(None, [year_column])).agg(*[m.alias(name) for name, m in measures.items()])
     with ThreadPoolExecutor(1) as pool:
-        distinct = pool.submit(_distinct_hashes, frame, contract.key)
+        distinct = pool.submit(_distinct_marks, frame, contract)
         years = {(row[year_column] or 0) if year_column else 0: row for row in by_year.collect()}
 
     def total(measure: str) -> Any:
@@ -132,9 +132,20 @@ def _foreign_key(column: str, dimension: str) -> Rule:
     )
 
 
-def _distinct_hashes(frame: DataFrame, key: list[str]) -> int | None:
-    """As many hashes as rows proves the key unique, in less time and memory than the keys would take."""
-    return frame.select(key_hash(key)).distinct().count() if key else None
+def _distinct_marks(frame: DataFrame, contract: Contract) -> int | None:
+    """Equal keys leave equal marks, so as many marks as rows proves the key unique, in little time and memory.
+
+    A mark is the key's hash. Where the key ends in a number, such as an order's line, 64 neighbours share a
+    hash and take a bit each.
+    """
+    if not contract.key:
+        return None
+    *first, last = contract.key
+    if not isinstance(contract.struct[last].dataType, T.IntegralType):
+        return frame.select(key_hash(contract.key)).distinct().count()
+    bits = F.expr(f"bit_or(shiftleft(1L, cast(`{last}` & 63 as int)))").alias("bits")
+    marks = frame.groupBy(F.xxhash64(*first, F.shiftright(last, 6))).agg(bits)
+    return marks.agg(F.sum(F.bit_count("bits"))).collect()[0][0] or 0
 
 
 def _repeated_keys(table: str, frame: DataFrame, key: list[str]) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from adventureworks_assets.errors import Refusal, bullets
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.serving.output import require_sheet_fits, write_file
 from adventureworks_assets.serving.views import stream_table
-from adventureworks_assets.upkeep.names import dotted
 
 
 def export(lake: Lake, pattern: str, folder: Path, file_format: str) -> Iterator[tuple[Path, int]]:

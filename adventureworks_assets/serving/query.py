@@ -8,11 +8,11 @@ from typing import Any
 import duckdb
 
 from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.history import find_version, readable_as_of
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.names import LINKED, SAVED, delta_keys, find_table
 from adventureworks_assets.lake.records import Links
 from adventureworks_assets.serving.views import BATCH_ROWS, connect, create_view, identifier
-from adventureworks_assets.upkeep.history import find_version, readable_as_of
-from adventureworks_assets.upkeep.names import LINKED, SAVED, delta_keys, find_table
 
 _LISTS_TABLES = re.compile(r"(?i)\b(show|describe|information_schema|duckdb_\w+|pg_catalog|pragma\w*)\b")
 
@@ -51,7 +51,7 @@ def _datasets(lake: Lake, at: Sequence[str], is_used: Callable[[str], bool]) -> 
     datasets = {key: snapshot.delta.to_pyarrow_dataset() for key, snapshot in found.items()}
     for name, place in lake.load(Links).by_name.items():
         if is_used(f"{LINKED}/{name}"):
-            from adventureworks_assets.upkeep.own_tables import open_link
+            from adventureworks_assets.lake.links import open_link
 
             datasets[f"{LINKED}/{name}"] = open_link(*place)
     return datasets

@@ -7,9 +7,9 @@ from deltalake.exceptions import DeltaError
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Snapshot, carrying
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.names import delta_keys, dotted
 from adventureworks_assets.lake.records import Publication, Served
 from adventureworks_assets.settings import is_url
-from adventureworks_assets.upkeep.names import delta_keys, dotted
 
 RETENTION_HOURS = 7 * 24
 

@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
-import pyarrow.dataset as ds
-from deltalake import DeltaTable, write_deltalake
+from deltalake import write_deltalake
 from deltalake.exceptions import DeltaError
 
 from adventureworks_assets.configuration import TABLE_NAME
 from adventureworks_assets.errors import Refusal, redact
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.links import open_link
+from adventureworks_assets.lake.names import LINKED, SAVED, delta_keys, dotted
 from adventureworks_assets.lake.records import Links
 from adventureworks_assets.settings import is_url
-from adventureworks_assets.upkeep.names import LINKED, SAVED, delta_keys, dotted
 
 Mode = Literal["error", "append", "overwrite", "ignore"]
 
@@ -66,21 +65,6 @@ def _require_same_columns(key: str, stored: Any, new: Any) -> None:
     if sorted(stored.names) != sorted(new.names) or not all(fits(f.type, stored.field(f.name).type) for f in new):
         theirs, ours = (", ".join(f"{field.name} {field.type}" for field in schema) for schema in (stored, new))
         raise Refusal(f"Cannot append: {dotted(key)} has ({theirs}), but the query gives ({ours}).")
-
-
-def open_link(kind: str, location: str) -> Any:
-    try:
-        if kind == "delta":
-            return DeltaTable(location).to_pyarrow_dataset()
-        root = Path(location)
-        paths = [root] if root.is_file() else sorted(root.rglob(f"*.{kind}"))
-        files = [str(p) for p in paths if not any(part[0] in "._" for part in p.relative_to(root).parts)]
-        if not files:
-            raise Refusal(f"{location} holds no {kind} file.")
-        form = ds.CsvFileFormat(arrow_csv.ParseOptions(newlines_in_values=True)) if kind == "csv" else kind
-        return ds.dataset(files, format=form, partitioning="hive", partition_base_dir=location)
-    except (DeltaError, OSError, pa.ArrowException) as error:
-        raise Refusal(f"Cannot read {location} as {kind}: {redact(str(error))}") from None
 
 
 def link(lake: Lake, name: str, location: str) -> str:

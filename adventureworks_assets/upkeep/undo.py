@@ -7,10 +7,10 @@ from deltalake.exceptions import DeltaError
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, bullets
 from adventureworks_assets.lake.delta import Snapshot, carrying
+from adventureworks_assets.lake.history import Version, readable_as_of
 from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.lake.names import SAVED, dotted
 from adventureworks_assets.pipeline.run import Run
-from adventureworks_assets.upkeep.history import Version, readable_as_of
-from adventureworks_assets.upkeep.names import SAVED, dotted
 
 
 def restore(run: Run, snapshot: Snapshot, version: Version) -> None:

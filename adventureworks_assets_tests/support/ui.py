@@ -17,4 +17,4 @@ def materialize_all(page, url):
     page.get_by_role("button", name="Materialize all").click(timeout=90_000)
     dialog = page.get_by_role("dialog")
     dialog.get_by_role("button", name="All", exact=True).click()
-    dialog.get_by_test_id("launch-button").click()
+    dialog.get_by_role("button", name="Launch backfill").click()

@@ -49,7 +49,7 @@ function drawChart(id, traces, layout) {
     legend: { orientation: "h", x: 0, y: 1.12 },
     dragmode: false,
   };
-  for (const axis of ["xaxis", "yaxis"]) layout[axis] = { automargin: true, fixedrange: true, gridcolor: "#edf0f4", zeroline: false, ...layout[axis] };
+  for (const axis of ["xaxis", "yaxis"]) layout[axis] = { automargin: true, fixedrange: true, gridcolor: "#edf0f4", zeroline: false, ticklabelstandoff: 6, ...layout[axis] };
   Plotly.react(id, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
 }
 

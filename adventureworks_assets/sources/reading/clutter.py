@@ -79,7 +79,10 @@ class Clutter:
         if pa.types.is_dictionary(column.type):
             found = self._is_void_or_name(column.dictionary)
             return found[column.indices.to_numpy()] if found.any() else np.zeros(len(column), bool)
+        # Compiling the pattern below costs more than a small file's rows, so numbers and dates pass it by.
         digits = pc.ascii_is_decimal(column)
+        if not all_true(digits) and not any(name[:1].isdigit() for name in self._names):
+            digits = pc.match_substring_regex(column, "^[0-9]")
         found = np.zeros(len(column), bool)
         if not all_true(digits):
             others = pc.indices_nonzero(pc.invert(digits))

@@ -87,6 +87,8 @@ def _candidates(grid: Grid, layouts: Sequence[Layout], renames: Renames) -> list
                 columns, renamed = (wanted[layout.table], applicable_renames(row.cells, renames.get(layout.table, {})))
                 positions = {columns[name]: n for n, name in enumerate(_names(row, renamed)) if name in columns}
                 found.append(Match(layout, grid, row, positions, renamed))
+            if any(_is_complete(match) and len(match.positions) > 3 for match in found):
+                break
     return found
 
 

@@ -8,8 +8,8 @@ from deltalake import DeltaTable
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Snapshot, build_in
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Build
-from adventureworks_assets.upkeep.names import dotted
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,27 @@
+"""Data outside the lake, opened where it is."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.dataset as ds
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
+
+from adventureworks_assets.errors import Refusal, redact
+
+
+def open_link(kind: str, location: str) -> Any:
+    try:
+        if kind == "delta":
+            return DeltaTable(location).to_pyarrow_dataset()
+        root = Path(location)
+        paths = [root] if root.is_file() else sorted(root.rglob(f"*.{kind}"))
+        files = [str(p) for p in paths if not any(part[0] in "._" for part in p.relative_to(root).parts)]
+        if not files:
+            raise Refusal(f"{location} holds no {kind} file.")
+        form = ds.CsvFileFormat(arrow_csv.ParseOptions(newlines_in_values=True)) if kind == "csv" else kind
+        return ds.dataset(files, format=form, partitioning="hive", partition_base_dir=location)
+    except (DeltaError, OSError, pa.ArrowException) as error:
+        raise Refusal(f"Cannot read {location} as {kind}: {redact(str(error))}") from None
