@@ -44,12 +44,18 @@ def test_a_two_digit_year_is_read_only_where_one_century_fits(built):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le"])
-@pytest.mark.parametrize("name", ["JÉSUS", "Ö", "Müller’s €"])
+@pytest.mark.parametrize("name", ["JÉSUS", "Ö", "Müller’s €", "Vaë Rôgô-Neçrölä"])
 @pytest.mark.parametrize("filler", [0, 300_000])
 def test_an_accent_is_kept_however_late_it_comes(tmp_path, encoding, name, filler):
     text = "key,name\n" + "11000,PLAIN NAME\n" * filler + f"1,{name}\n"
     (tmp_path / "file").write_bytes(text.encode(encoding))
     assert b"".join(TextStream(tmp_path / "file").chunks()).decode().endswith(f"1,{name}\n")
+
+
+def test_utf8_with_rare_letters_is_not_taken_for_windows_1252(tmp_path):
+    content = b"6/15/2016,SO1,385\n" * 30 + "6/15/2016,警汗练掉警汗练,385\n".encode()
+    (tmp_path / "file").write_bytes(content)
+    assert b"".join(TextStream(tmp_path / "file").chunks()) == content
 
 
 def test_dates_without_evidence_are_refused_until_a_setting_says(built):

@@ -37,8 +37,9 @@ def european(amount):
 def cluttered(rows):
     header, *body = rows
     blank = [""] * len(header)
+    total = ["Total", *blank[2:], "1234"]
     top = [["Sales extract"], ["Exported on 3 May 2018, 10:15"], [], header]
-    return [*top, *body[:9], [], blank, header, *body[9:], blank, ["Source: the sales system"], ["Confidential"]]
+    return [*top, *body[:9], [], blank, header, *body[9:], total, blank, ["Source: the sales system"], ["Confidential"]]
 
 
 def reshaped(rows):

@@ -19,6 +19,7 @@ from adventureworks_assets.sources.reading.respelling import all_true
 from adventureworks_assets.sources.reading.spelling import looks_like_date
 
 _RULER = re.compile(r"[-=_*~#+|\s\x1a]*|(<{7}|>{7}|\|{7}) .*")
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?")
 _LONGEST_FOOTNOTE = 200
 
 
@@ -111,6 +112,8 @@ class Clutter:
             # Without a contract, only its place and shape tell a note from a sparse row.
             apart = bool(self._notes) or self._last_blank == row.line - 1 or len(row.cells) < self._shape.needed
             return sentence and len(filled) == 1 < len(self._named) and apart
+        if _TOTAL.fullmatch(text) and len(filled) < len(self._named):
+            return True
         if all(n != position and re.search(r"\d", filled.get(n, "")) for n in self._key):
             return False
         ragged = len(row.cells) != self._shape.width

@@ -122,5 +122,5 @@ def _trimmed(column: Any) -> Any:
     column = column.cast(pa.string())
     if all_true(pc.ascii_is_alnum(column)):
         return column
-    trimmed = pc.utf8_trim_whitespace(column)
+    trimmed = pc.utf8_trim_whitespace(pc.utf8_rtrim(column, "\0"))
     return pc.if_else(pc.equal(trimmed, ""), None, trimmed)

@@ -9,6 +9,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from unicodedata import normalize
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.layout import Kind
@@ -56,7 +57,7 @@ def unmistakable(number: str) -> str:
 
 def _tidy(text: str) -> str:
     # Spreadsheets protect a value as '123 or ="123".
-    return " ".join(re.sub(r'^\'|^="(.*)"$', r"\1", text.strip()).split())
+    return " ".join(re.sub(r'^\'|^="(.*)"$', r"\1", normalize("NFKC", text).strip()).split())
 
 
 @lru_cache(maxsize=1 << 16)

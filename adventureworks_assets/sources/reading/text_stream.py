@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,7 +14,7 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
 
 _CHUNK_BYTES = 4 * limits.MIB
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le"]
 # Windows-1252 decodes nearly any bytes, so UTF-8 text pasted into such a file would be garbled unseen.
 _UTF8_ACCENT = re.compile(rb"\xc3[\x80-\xbf]")
 
@@ -22,11 +23,12 @@ def count_lines(chunk: bytes) -> int:
     return chunk.count(b"\n") + chunk.count(b"\r") - chunk.count(b"\r\n")
 
 
-def _encoding_of(sample: bytes) -> str:
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if best is None:
+def _encoding_of(sample: bytes, among: list[str]) -> str:
+    """The first that fits. By likelihood, UTF-8 with a few rare letters would pass for Windows-1252."""
+    fitting = from_bytes(sample, cp_isolation=among, threshold=math.inf, preemptive_behaviour=False)
+    if not fitting:
         raise Refusal("it is not text in UTF-8, UTF-16 or Windows-1252")
-    return best.encoding
+    return min((match.encoding for match in fitting), key=among.index)
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -75,12 +77,12 @@ class TextStream:
     def chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
         """Plain ASCII needs no decoding, so the first chunk that is not ASCII shows the encoding."""
         blocks, encoding = self._blocks(size), None
-        if b"\0" in self._start:
-            wide = codecs.iterdecode(blocks, _encoding_of(self._start[:8192]))
+        if self._start.count(0) > len(self._start) // 4:
+            wide = codecs.iterdecode(blocks, _encoding_of(self._start[:8192], _WIDE))
             blocks, encoding = (text.encode() for text in wide), "utf_8"
         for number, chunk in enumerate(_whole_lines(blocks)):
             if not chunk.isascii():
-                encoding = encoding or _encoding_of(chunk)
+                encoding = encoding or _encoding_of(chunk, _NARROW)
                 if encoding == "cp1252" and _UTF8_ACCENT.search(chunk):
                     raise UnicodeError
                 chunk = chunk.decode(encoding).encode()
