@@ -15,7 +15,7 @@ EXAMPLES = ROOT / "docs/examples"
 
 def test_one_table_takes_all_matches_and_gains_a_later_column(built):
     built.configure('[extra.visits]\ninclude = ["visits*"]\nexclude = ["*draft*"]')
-    (built.source / "visits 1.csv").write_text("Day,Zip Code,Spent\n2016-01-02,01234,1.50\n")
+    (built.source / "visits 1.csv").write_text("Day,Zip Code,Spent\n2016-01-02,01234,1.50\nTotal,,1.50\n")
     (built.source / "visits draft.csv").write_text("Day,Zip Code,Spent\n2016-01-09,09999,9\n")
     built.run()
     (built.source / "visits 2.jsonl").write_text('{"Day": "2016-01-03", "Zip Code": "5", "Spent": 2, "Ok": true}\n')

@@ -2,6 +2,7 @@
 
 import shutil
 
+from adventureworks_assets.pipeline import landing
 from adventureworks_assets_tests.support.figures import totals_in
 from adventureworks_assets_tests.support.project import read_rows, sale, write_rows
 
@@ -33,7 +34,7 @@ def test_a_later_delivery_wins_with_a_warning(built):
     built.deliver("z/first.csv", sale("N1", quantity=1), sale("N2"))
     built.run()
     built.deliver("a/second.csv", sale("N1", quantity=5), sale("N2"))
-    assert "1 rows were superseded" in built.run()
+    assert "a/second.csv overrules z/first.csv on 1 keys, such as N1 1" in built.run()
     assert built.value(QUANTITY) == 5
 
 
@@ -131,9 +132,25 @@ def test_consume_mode_deletes_what_is_safe_and_lets_a_name_add(project, template
     assert project.totals()[3] == template.totals()[3] + 2
 
 
-def test_consume_mode_keeps_a_file_that_changed_meanwhile(built, monkeypatch):
-    from adventureworks_assets.pipeline import landing
+def test_in_consume_mode_a_return_to_earlier_content_counts(built, clean_tables):
+    original = read_rows(built.file("Returns"))
+    built.edit("Returns", 1, "ReturnQuantity", 5)
+    built.run("--consume")
+    write_rows(built.file("Returns"), original)
+    built.run("--consume")
+    assert built.tables() == clean_tables
 
+
+def test_in_consume_mode_a_bad_delivery_is_withdrawn_by_its_number(built):
+    built.settings["consume"] = "true"
+    for quantity in ("x", 4):
+        built.deliver("day.csv", sale("N1", quantity=quantity))
+        assert "withdraw '#11'" in built.refused()
+    built.cli("withdraw", "#11")
+    assert built.value(QUANTITY) == 4
+
+
+def test_consume_mode_keeps_a_file_that_changed_meanwhile(built, monkeypatch):
     built.deliver("daily.csv", sale("N1"))
     store = landing._store_file
     monkeypatch.setattr(landing, "_store_file", lambda *a: (store(*a), built.deliver("daily.csv", sale("N2"))))

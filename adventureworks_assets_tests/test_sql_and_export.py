@@ -37,6 +37,15 @@ def test_sql_only_reads_the_lake(template, sql):
     assert template.refused("sql", sql)
 
 
+def test_no_output_overwrites_the_lake(template):
+    assert "own files" in template.refused("sql", "select 1", "--output", template.lake / "_meta/ledger.json")
+    assert "own files" in template.refused("export", "gold.dim_date", template.lake / "gold/dim_date")
+
+
+def test_a_query_prints_its_result_and_nothing_else(template):
+    assert template.process("adventureworks", "sql", "select 1 n", "--format", "csv") == "n\n1\n"
+
+
 def test_files_keep_text_as_text(template, tmp_path):
     for form in ("csv", "parquet", "xlsx"):
         template.cli("sql", f"select '{FORMULA}' a, '007' b, 1.2345 c", "--output", tmp_path / f"out.{form}")
@@ -59,6 +68,7 @@ def test_save_modes(built):
         "sql", "select 1.5 n, now() as moment", "--save", "kept", "--mode", "append"
     )
     assert save(3, "--mode", "overwrite") == [3]
+    assert "column wait" in built.refused("sql", "select interval 1 day wait", "--save", "other")
     for name in ("../up", "fact_sales"):
         assert name in built.refused("sql", "select 1", "--save", name)
 

@@ -99,11 +99,13 @@ def test_link_and_drop(built):
     write_deltalake(outside / "delta", rows)
     pq.write_to_dataset(rows, outside / "parquet")
     (outside / "csv").mkdir()
-    (outside / "csv/a.csv").write_text("n\n1\n2\n")
+    (outside / "csv/a.csv").write_text("n\n1\n")
+    (outside / "csv/b.csv").write_text("later,n\nx,2\n")
     files = set(outside.rglob("*"))
     for kind in ("delta", "parquet", "csv"):
         built.cli("table", "link", f"my_{kind}", outside / kind)
         assert built.cli("sql", f"select sum(n) s from linked.my_{kind}", "--format", "csv") == "s\n3\n"
+        assert ("later" in built.cli("sql", f"from my_{kind}")) == (kind == "csv")
         built.cli("table", "drop", f"my_{kind}")
         assert "does not exist" in built.refused("sql", f"from my_{kind}")
     assert set(outside.rglob("*")) == files

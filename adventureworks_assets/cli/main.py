@@ -52,7 +52,10 @@ def run(settings: "Settings", years: tuple[int, ...], full: bool, accept: bool) 
 @click.argument("file")
 @with_settings()
 def withdraw(settings: "Settings", file: str) -> None:
-    """Take back FILE's latest delivery, so that the one before counts again."""
+    """Take back FILE's latest delivery, so that the one before counts again.
+
+    In place of FILE, '#12' names a delivery by its number in `status`.
+    """
     from adventureworks_assets.cli.refresh import refresh
     from adventureworks_assets.pipeline.run import Options, Run
     from adventureworks_assets.upkeep import undo

@@ -50,6 +50,7 @@ def sql(
         return
     with query(lake, text, at) as rows:
         if output:
+            lake.require_outside(output)
             writers.write_file(rows, output)
             say(f"Wrote {output}.")
         elif form == "table":

@@ -19,6 +19,7 @@ from adventureworks_assets.storage import LocalStore, Store, open_store
 
 WORK = "_work"
 _LEDGER, _LOCK = "_meta/ledger.json", "_meta/lock"
+_OWN_FOLDERS = "_meta", "_cache", "_dagster", WORK, "bronze", "silver", "gold", "quarantine", "saved"
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -56,6 +57,11 @@ class Lake:
     def require_delivery(self) -> None:
         if not self.ledger.deliveries:
             raise Refusal(f"There is no lake in {self.settings.lake} yet. Run: adventureworks run")
+
+    def require_outside(self, path: Path) -> None:
+        """Of a file that a user asks to be written."""
+        if any(path.resolve().is_relative_to(self.settings.home / folder) for folder in _OWN_FOLDERS):
+            raise Refusal(f"{path} is among the lake's own files. Choose a place outside them.")
 
     def publication(self) -> Publication:
         self.require_delivery()

@@ -22,6 +22,10 @@ def open_link(kind: str, location: str) -> Any:
         if not files:
             raise Refusal(f"{location} holds no {kind} file.")
         form = ds.CsvFileFormat(arrow_csv.ParseOptions(newlines_in_values=True)) if kind == "csv" else kind
-        return ds.dataset(files, format=form, partitioning="hive", partition_base_dir=location)
+        options = {"format": form, "partitioning": "hive", "partition_base_dir": location}
+        # Left to itself, the library takes the columns of the first file only.
+        first = ds.dataset(files, **options)
+        schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
+        return ds.dataset(files, pa.unify_schemas(schemas, promote_options="permissive"), **options)
     except (DeltaError, OSError, pa.ArrowException) as error:
         raise Refusal(f"Cannot read {location} as {kind}: {redact(str(error))}") from None

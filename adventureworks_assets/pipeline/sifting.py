@@ -27,6 +27,7 @@ class Sifted:
     quarantined: DataFrame
     fates: Counter[tuple[int, str]] = field(default_factory=Counter)
     """Duplicate and superseded rows, by year."""
+    overruled: list[str] = field(default_factory=list)
     in_two_years: list[str] = field(default_factory=list)
     disagreements: list[Hold] = field(default_factory=list)
 
@@ -100,6 +101,7 @@ def _account(
     )
     for loser, winner, year, winner_year, rows, example in sorted(pairs):
         earlier, later = deliveries[loser], deliveries[winner]
+        sifted.overruled.append(f"{later.name} overrules {earlier.name} on {rows:,} keys, such as {example}")
         if year != winner_year:
             sifted.in_two_years.append(
                 f"{rows:,} keys, such as {example}, stand in {year} in {earlier.name} and in {winner_year} in "

@@ -63,7 +63,7 @@ class _SilverBuild:
             require([Finding.of("quarantine", excess)])
             written = self._write(sifted.loaded)
         staged, audited = written
-        findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings()]
+        findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings(sifted)]
         findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
         require(findings)
         set_aside = {
@@ -111,7 +111,9 @@ class _SilverBuild:
                 first = own.orderBy("source_line").take(EXAMPLES)
                 problems.append(
                     f"{self._table.key}: {count:,} of the {delivery.reading.rows:,} rows of {delivery.name} are bad, "
-                    f"more than {limit:g}% ({variable('max_bad_percent')}). Replace the file or withdraw it."
+                    f"more than {limit:g}% ({variable('max_bad_percent')}). "
+                    + ("Withdraw it" if delivery.adds else "Replace the file, or withdraw it")
+                    + f": adventureworks withdraw '#{number}'"
                     + "".join(f"\n  - {times:,} rows: {reason}" for reason, times in reasons)
                     + "".join(f"\n    line {row.source_line}: {row.row_text[:200]}" for row in first)
                 )
@@ -142,11 +144,12 @@ class _SilverBuild:
                 )
         return Finding.of("row_accounting", problems, equation(tally(self._scope.kept | self._slices, "fates")))
 
-    def _warnings(self) -> list[Finding]:
+    def _warnings(self, sifted: Sifted | None) -> list[Finding]:
         slices, key = self._scope.kept | self._slices, self._table.key
         reasons = [f"{key}: {rows:,} rows set aside: {why}" for why, rows in tally(slices, "reasons").most_common()]
         overruled = tally(slices, "fates")[SUPERSEDED]
         superseded = [f"{key}: {overruled:,} rows were superseded by a later file"] * bool(overruled)
+        superseded += [f"{key}: {detail}" for detail in sifted.overruled[-EXAMPLES:]] if sifted and overruled else []
         return [Finding.of("quarantine", reasons, blocks=False), Finding.of("superseded", superseded, blocks=False)]
 
     def _lost_keys(self) -> Iterator[Hold]:
@@ -164,6 +167,8 @@ class _SilverBuild:
                     f"the new {new.name} lacks {lost:,} of the {had:,} keys of the one that it replaces, more than "
                     f"{limit:g}% ({variable('max_lost_percent')}); their rows would be dropped",
                 )
+            elif lost > 0:
+                self._run.report(f"note: the new {new.name} drops {lost:,} of the {had:,} keys of the one before")
 
     def _admit(self) -> None:
         for delivery in self._run.lake.ledger.current(self._table.name):

@@ -197,7 +197,8 @@ class Surveyor:
                 Sighting(stamp=copy.fetched.stamp, outcome="copy", sha256=sha256),
                 self._standing.get(name),
             )
-            if standing and standing.sha256 == sha256:
+            stayed = name in ledger.sightings and ledger.sightings[name].sha256 == sha256
+            if standing and standing.sha256 == sha256 and (stayed or not consume):
                 seen.outcome, seen.table = "delivered", standing.table
             elif sha256 in withdrawn:
                 seen.outcome, seen.note = "withdrawn", "this content was withdrawn"

@@ -13,6 +13,7 @@ from adventureworks_assets.serving.views import stream_table
 
 def export(lake: Lake, pattern: str, folder: Path, file_format: str) -> Iterator[tuple[Path, int]]:
     """Each file written, with its rows. All come from one publication."""
+    lake.require_outside(folder)
     tables = {dotted(key): table for key, table in lake.publication().tables.items()}
     chosen = {name: table for name, table in tables.items() if fnmatchcase(name, pattern.lower())}
     if not chosen:

@@ -20,10 +20,10 @@ _LISTS_TABLES = re.compile(r"(?i)\b(show|describe|information_schema|duckdb_\w+|
 @contextmanager
 def query(lake: Lake, sql: str, at: Sequence[str] = ()) -> Iterator[Any]:
     """The result as an Arrow stream. Each of `at` is TABLE=VERSION, TABLE=TIME, or a time for all tables."""
-    publication = lake.publication()
+    publication, words = lake.publication(), set(re.findall(r"\w+", sql.lower()))
 
     def is_used(key: str) -> bool:
-        return key.partition("/")[2] in sql.lower() or bool(_LISTS_TABLES.search(sql))
+        return key.partition("/")[2] in words or bool(_LISTS_TABLES.search(sql))
 
     try:
         statements = duckdb.extract_statements(sql)
@@ -35,7 +35,7 @@ def query(lake: Lake, sql: str, at: Sequence[str] = ()) -> Iterator[Any]:
                 connection.register(f"_dataset_{n}", dataset)
                 create_view(connection, key, f"select * from _dataset_{n}")
             _confine(connection, [str(lake.settings.home / file) for file in publication.files])
-            yield connection.execute(sql).to_arrow_reader(BATCH_ROWS)
+            yield connection.sql(sql).to_arrow_reader(BATCH_ROWS)
     except duckdb.Error as error:
         raise Refusal(str(error)) from None
 
@@ -53,7 +53,10 @@ def _datasets(lake: Lake, at: Sequence[str], is_used: Callable[[str], bool]) -> 
         if is_used(f"{LINKED}/{name}"):
             from adventureworks_assets.lake.links import open_link
 
-            datasets[f"{LINKED}/{name}"] = open_link(*place)
+            try:
+                datasets[f"{LINKED}/{name}"] = open_link(*place)
+            except Refusal as cause:
+                raise Refusal(f"{cause} To forget the link, run: adventureworks table drop {name}") from None
     return datasets
 
 

@@ -51,7 +51,7 @@ def connect(publication: Publication, home: Path, keys: Iterable[str]) -> duckdb
 @contextmanager
 def stream_table(table: PublishedTable, home: Path) -> Iterator[Any]:
     with _in_memory() as connection:
-        yield connection.execute(select_all(table, home)).to_arrow_reader(BATCH_ROWS)
+        yield connection.sql(select_all(table, home)).to_arrow_reader(BATCH_ROWS)
 
 
 def _in_memory() -> duckdb.DuckDBPyConnection:

@@ -37,6 +37,9 @@ def save(lake: Lake, name: str, rows: Any, mode: Mode) -> str:
         raise Refusal(f"{dotted(key)} exists. Choose --mode append, overwrite or ignore.")
     if before and mode == "ignore":
         return f"{dotted(key)} exists and was left as it is."
+    for field in rows.schema:
+        if pa.types.is_time(field.type) or pa.types.is_interval(field.type) or pa.types.is_duration(field.type):
+            raise Refusal(f"Delta has no type for column {field.name} ({field.type}). Cast it to text or a number.")
     # A timestamp without a zone would raise the table past Delta reader version 1.
     utc = pa.timestamp("us", "UTC")
     schema = pa.schema([field.with_type(utc) if pa.types.is_timestamp(field.type) else field for field in rows.schema])

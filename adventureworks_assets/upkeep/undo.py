@@ -39,7 +39,7 @@ def withdraw(run: Run, file: str) -> Delivery:
     """Mark the file's latest delivery as withdrawn. Its bronze copy stays."""
     ledger = run.lake.ledger
     standing = [delivery for delivery in ledger.deliveries if not delivery.withdrawn_at]
-    found = [d for d in standing if file in (d.name, d.origin)] or [
+    found = [d for d in standing if file in (d.name, d.origin, f"#{d.number}")] or [
         d for d in standing if f"/{d.origin}".endswith(f"/{file.removeprefix('./')}") or d.name.endswith(f"/{file}")
     ]
     if not found:

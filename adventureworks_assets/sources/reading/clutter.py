@@ -108,12 +108,12 @@ class Clutter:
         sentence = bool(re.search(r"[\s:]", text) and re.search(r"[^\W\d_]{3}", text))
         if position > self._named[0] or looks_like_date(text) or (not sentence and re.search(r"\d", text)):
             return False
+        if _TOTAL.fullmatch(text) and len(filled) < len(self._named):
+            return True
         if not self._key:
             # Without a contract, only its place and shape tell a note from a sparse row.
             apart = bool(self._notes) or self._last_blank == row.line - 1 or len(row.cells) < self._shape.needed
             return sentence and len(filled) == 1 < len(self._named) and apart
-        if _TOTAL.fullmatch(text) and len(filled) < len(self._named):
-            return True
         if all(n != position and re.search(r"\d", filled.get(n, "")) for n in self._key):
             return False
         ragged = len(row.cells) != self._shape.width
