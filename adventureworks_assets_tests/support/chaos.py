@@ -69,7 +69,11 @@ class Chaos:
         while killed < times:
             process = self.start_working()
             time.sleep(self.chance.uniform(0.2, 1) * usual)
-            killed += process.poll() is None
+            if process.poll() is None:
+                killed += 1
+            else:
+                # The machine has become less busy since the run that was timed.
+                usual *= 0.8
             kill(process)
             if self.chance.random() < 0.5:
                 self.project.run()

@@ -138,9 +138,7 @@ class Project:
         with self.connect() as connection:
             names = connection.execute("select table_schema, table_name from information_schema.tables").fetchall()
             return {
-                f"{schema}.{name}": connection.execute(f"from {schema}.{name} order by all")
-                .to_arrow_table()
-                .to_pydict()
+                f"{schema}.{name}": connection.sql(f"from {schema}.{name} order by all").to_arrow_table().to_pydict()
                 for schema, name in names
                 if schema in schemas
             }
