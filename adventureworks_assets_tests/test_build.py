@@ -84,7 +84,7 @@ def test_a_customer_file_leaves_other_dimensions_and_sales_alone(built):
 
 
 def test_years_built_one_at_a_time_equal_those_built_together(built, clean_tables, monkeypatch):
-    monkeypatch.setattr("adventureworks_assets.pipeline.draft.BATCH_ROWS", 1)
+    monkeypatch.setattr("adventureworks_assets.lake.engine.BATCH_ROWS", 1)
     built.run("--full")
     assert built.tables() == clean_tables
 

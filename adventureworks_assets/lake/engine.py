@@ -1,5 +1,6 @@
 """Frames from the lake's files, and files from frames. Rows do not pass through this process."""
 
+import math
 import os
 import re
 import uuid
@@ -16,17 +17,18 @@ from adventureworks_assets.lake.lake import WORK, Lake
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
 
-
-def with_opaque_year(frame: DataFrame, year_column: str) -> DataFrame:
-    """Sail takes a constant for a sort order, and grouping by it is then twenty times slower."""
-    numbers = (f.name for f in frame.schema if f.name != year_column and isinstance(f.dataType, T.IntegerType))
-    other, year = F.col(next(numbers, frame.columns[0])), F.col(year_column)
-    return frame.withColumn(year_column, F.when(other.isNotNull(), year).otherwise(year + 0))
+BATCH_ROWS = 4_000_000
 
 
 class Engine:
     def __init__(self, lake: Lake) -> None:
         self._settings, self._store = lake.settings, lake.store
+        self._embedded = lake.settings.spark == "embedded"
+
+    @property
+    def batch_rows(self) -> float:
+        """How many rows to build at once, if the years allow. Apache Spark spills to disk, so it takes all."""
+        return BATCH_ROWS if self._embedded else math.inf
 
     @cached_property
     def spark(self) -> SparkSession:
@@ -34,7 +36,7 @@ class Engine:
 
     def url(self, key: str) -> str:
         url = self._store.url(key)
-        if self._settings.spark == "embedded":
+        if self._embedded:
             return url
         # Hadoop has its own names for these places.
         account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
@@ -43,6 +45,12 @@ class Engine:
 
     def read(self, files: Mapping[int, list[str]], schema: T.StructType, year_column: str | None = None) -> DataFrame:
         """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""
+        every = [key for keys in files.values() for key in keys]
+        if year_column and every and not self._embedded:
+            # One scan for all years, because Apache Spark compiles code for each branch of a union.
+            root = self.url(every[0].rpartition(f"/{year_column}=")[0])
+            reader = self.spark.read.schema(schema).option("basePath", root)
+            return reader.parquet(*map(self.url, every)).select(*schema.names)
         stored = T.StructType([field for field in schema if field.name != year_column])
         years = []
         for year, keys in files.items():
@@ -53,16 +61,30 @@ class Engine:
                 years.append(frame.select(*columns) if year_column else frame)
         return reduce(lambda one, other: one.union(other), years) if years else self.empty(schema)
 
+    def for_grouping(self, frame: DataFrame, year_column: str) -> DataFrame:
+        """Sail takes a constant year for a sort order, and grouping by it is then twenty times slower."""
+        if not self._embedded:
+            return frame
+        numbers = (f.name for f in frame.schema if f.name != year_column and isinstance(f.dataType, T.IntegerType))
+        other, year = F.col(next(numbers, frame.columns[0])), F.col(year_column)
+        return frame.withColumn(year_column, F.when(other.isNotNull(), year).otherwise(year + 0))
+
     def read_as_stored(self, key: str) -> DataFrame:
         return self.spark.read.parquet(self.url(key))
 
     def empty(self, schema: T.StructType) -> DataFrame:
         return self.spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name) for f in schema])
 
-    def stage(self, frame: DataFrame, schema: T.StructType, year_column: str | None = None) -> Staged:
+    def stage(
+        self, frame: DataFrame, schema: T.StructType, year_column: str | None = None, only_year: int | None = None
+    ) -> Staged:
+        """Told that all rows are of `only_year`, the engine need not sort them into folders."""
         folder = f"{WORK}/{uuid.uuid4().hex}"
-        writer = frame.write.partitionBy(year_column) if year_column else frame.write
-        writer.parquet(self.url(folder) + "/")
+        if year_column and only_year:
+            frame.drop(year_column).write.parquet(self.url(f"{folder}/{year_column}={only_year}") + "/")
+        else:
+            writer = frame.write.partitionBy(year_column) if year_column else frame.write
+            writer.parquet(self.url(folder) + "/")
         files = []
         for file in self._store.files(folder):
             if file.key.endswith(".parquet") and "/_temporary/" not in file.key:

@@ -29,7 +29,14 @@ _ONE_MACHINE = {
     "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
     "spark.sql.adaptive.enabled": "false",
     "spark.shuffle.compress": "false",
+    "spark.sql.codegen.useIdInClassName": "false",
+    "spark.sql.codegen.cache.maxEntries": "1000",
 }
+# The optimising compiler is kept for loops over rows; spent on query planning, it would take a fifth of the time.
+_SHORT_LIVED_JVM = (
+    "-XX:+UseParallelGC -XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
+    "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
+)
 _PROXY_EXEMPT = "no_grpc_proxy"
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
 _SAIL = {
@@ -102,7 +109,7 @@ def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} -XX:+UseParallelGC",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} {_SHORT_LIVED_JVM}",
     }
     if master.startswith("local"):
         conf |= _ONE_MACHINE

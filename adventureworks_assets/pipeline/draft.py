@@ -18,8 +18,6 @@ from adventureworks_assets.quality.audit import conform, pandera_problems
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding, require
 
-BATCH_ROWS = 4_000_000
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -49,15 +47,15 @@ class Scope:
         year = F.col(year_column)
         if REST in self.rebuilt:
             return frame.where(~year.isin(self.other_years))
-        # Not an equality, from which Sail would learn that the year is constant: see `with_opaque_year`.
+        # Not an equality, from which Sail would learn that the year is constant: see `Engine.for_grouping`.
         return frame.where(reduce(or_, [(year > own - 1) & (year < own + 1) for own in self.rebuilt]))
 
-    def batches(self, rows_by_year: Mapping[int, int]) -> list["Scope"]:
+    def batches(self, rows_by_year: Mapping[int, int], limit: float) -> list["Scope"]:
         """Large years one at a time, so that memory goes with a year's size; small ones together."""
         groups: list[list[int]] = [[]]
         for part in sorted(self.rebuilt):
             held = sum(rows_by_year.get(year, 0) for year in groups[-1])
-            if held and held + rows_by_year.get(part, 0) > BATCH_ROWS:
+            if held and held + rows_by_year.get(part, 0) > limit:
                 groups.append([])
             groups[-1].append(part)
         years = sorted({*self.rebuilt, *self.other_years} - {REST})
@@ -65,6 +63,10 @@ class Scope:
             Scope({part: self.rebuilt[part] for part in group}, self.kept, [y for y in years if y not in group])
             for group in groups
         ]
+
+    @property
+    def only_year(self) -> int | None:
+        return next(iter(self.rebuilt)) if len(self.rebuilt) == 1 and REST not in self.rebuilt else None
 
     def slice_of(self, year: int) -> int:
         return year if year in self.rebuilt else REST
@@ -107,12 +109,15 @@ class Draft:
                 self.afterwards()
 
 
-def stage(run: Run, table: Table, contract: Contract, batches: Sequence[DataFrame]) -> tuple[Staged, DataFrame]:
+def stage(
+    run: Run, table: Table, contract: Contract, batches: Sequence[tuple[Scope, DataFrame]]
+) -> tuple[Staged, DataFrame]:
     """Write a transformation's results where no reader sees them, and read them back for the audit."""
     files = []
-    for batch in batches:
-        frame = conform(batch, contract)
+    for part, result in batches:
+        frame = conform(result, contract)
         require([Finding.of("schema", pandera_problems(table.key, frame, contract.remainder))])
-        files += run.engine.stage(frame, contract.struct, table.year_column).files
+        own = part.inside(frame, table.year_column)
+        files += run.engine.stage(own, contract.struct, table.year_column, part.only_year).files
     staged = Staged(contract.struct.json(), table.year_column, files)
     return staged, run.engine.read(staged.by_year, contract.struct, table.year_column)

@@ -9,7 +9,6 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.lake.engine import with_opaque_year
 from adventureworks_assets.lake.records import Slice, tally
 from adventureworks_assets.pipeline.draft import Draft, Scope, stage
 from adventureworks_assets.pipeline.run import Run
@@ -40,7 +39,7 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
 
     def inputs_of(part: Scope) -> dict[str, DataFrame]:
         return {
-            name: with_opaque_year(part.inside(frame, year_column), year_column)
+            name: run.engine.for_grouping(part.inside(frame, year_column), year_column)
             if (year_column := table.year_column and catalog[name].year_column)
             else frame
             for name, frame in whole_inputs.items()
@@ -52,8 +51,8 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
     awaited = any(not catalog[name].contract and not run.lake.ledger.current(name) for name in inputs)
     # Before an extra table's first file, its columns are unknown and what follows from it is empty.
     results = [
-        run.engine.empty(contract.struct) if awaited else part.inside(table(**inputs_of(part)), table.year_column)
-        for part in scope.batches(_input_rows(run, table))
+        (part, run.engine.empty(contract.struct) if awaited else table(**inputs_of(part)))
+        for part in scope.batches(_input_rows(run, table), run.engine.batch_rows)
     ]
     with ThreadPoolExecutor(1) as pool:
         expecting = pool.submit(lambda: {} if awaited else _expected_totals(run, table, inputs, scope))

@@ -13,11 +13,12 @@ from adventureworks_assets.lake.records import Slice, tally
 from adventureworks_assets.pipeline.draft import Draft, Scope, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, sift
-from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit, key_hash
+from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit
 from adventureworks_assets.quality.casting import typed
 from adventureworks_assets.quality.findings import Finding, Hold, require
 from adventureworks_assets.quality.precedence import DUPLICATE, LOADED, QUARANTINED, SUPERSEDED
 from adventureworks_assets.quality.quarantine import QUARANTINE
+from adventureworks_assets.quality.uniqueness import key_hash
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources.reading.layout import YEAR
 
@@ -61,7 +62,7 @@ class _SilverBuild:
             quarantine = run.engine.stage(sifted.quarantined, QUARANTINE.struct, quarantine.year_column)
             excess = self._count_quarantine(quarantine)
             require([Finding.of("quarantine", excess)])
-            written = self._write(sifted.loaded)
+            written = self._write([(self._scope, sifted.loaded)])
         staged, audited = written
         findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings(sifted)]
         findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
@@ -74,15 +75,16 @@ class _SilverBuild:
         names = [delivery.name for _, delivery in sorted(self._deliveries.items())]
         return Draft(findings, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
 
-    def _write(self, rows: DataFrame) -> tuple[Staged, Audit]:
-        staged, frame = stage(self._run, self._table, self._contract, [self._table(rows)])
+    def _write(self, batches: list[tuple[Scope, DataFrame]]) -> tuple[Staged, Audit]:
+        results = [(part, self._table(rows)) for part, rows in batches]
+        staged, frame = stage(self._run, self._table, self._contract, results)
         return staged, audit(self._table.key, frame, self._contract, self._table.year_column)
 
     def _write_if_clean(self, text: DataFrame) -> tuple[Staged, Audit] | None:
         """Most deliveries have no bad or repeated row, and the audit proves it without a pass of its own."""
         readings = [delivery.reading for delivery in self._deliveries.values()]
-        years = {year for reading in readings for year in reading.years}
-        strays = self._text_year and not years <= set(self._planner.years)
+        years = sum((Counter(reading.years) for reading in readings), Counter[int]())
+        strays = self._text_year and not years.keys() <= set(self._planner.years)
         if strays or any(reading.flawed for reading in readings) or not self._contract.key:
             return None
         own = self._scope.inside(text, self._text_year)
@@ -92,7 +94,8 @@ class _SilverBuild:
             theirs, ours = (key_columns(side, self._contract).select(hashed) for side in (others, own))
             if theirs.join(ours, "hash").count():
                 return None
-        staged, audited = self._write(typed(own, self._contract.source_columns))
+        parts, columns = self._scope.batches(years, self._run.engine.batch_rows), self._contract.source_columns
+        staged, audited = self._write([(part, typed(part.inside(text, self._text_year), columns)) for part in parts])
         return (staged, audited) if audited.schema.passed and audited.keys.passed else None
 
     def _count_quarantine(self, staged: Staged) -> list[str]:

@@ -1,17 +1,20 @@
-"""Checking a frame against its contract, in as few scans as possible."""
+"""Checking a frame against its contract, reading no more of it than the proof needs."""
 
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
-from adventureworks_assets.quality.contract import Contract, Rule
+from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.uniqueness import distinct_marks, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
@@ -40,10 +43,6 @@ def pandera_problems(table: str, frame: DataFrame, schema: Any) -> list[str]:
     errors = schema.validate(frame).pandera.errors
     failures = (failure for reasons in errors.values() for found in reasons.values() for failure in found)
     return [f"{table}: {failure['error']}" for failure in failures]
-
-
-def key_hash(key: list[str]) -> Column:
-    return F.xxhash64(*key)
 
 
 def examples(rows: DataFrame) -> str:
@@ -83,73 +82,66 @@ def audit(
 ) -> Audit:
     """`dimensions` holds, for each foreign key, a frame whose one column lists the keys that exist."""
     is_dimension = [c.type for c in contract.columns if c.name in contract.key] == [T.IntegerType()]
-    joined, links = frame, []
-    for column, members in (dimensions or {}).items():
-        joined = joined.join(members.toDF(f"_{column}"), F.col(column) == F.col(f"_{column}"), "left")
-        links.append(_foreign_key(column, contract.references[column]))
     # A dimension's own unknown member is no cause for a warning.
     real = F.col(contract.key[0]) != UNKNOWN_KEY if is_dimension else F.lit(True)
-    rules = contract.rules + links
+    links = dimensions or {}
     measures = {
         "rows": F.count(F.lit(1)),
-        **{f"broken_{n}": F.count_if(rule.broken) for n, rule in enumerate(rules)},
-        **{f"unknown_{link.column}": F.count_if(real & (F.col(link.column) == UNKNOWN_KEY)) for link in links},
+        **{f"unknown_{column}": F.count_if(real & (F.col(column) == UNKNOWN_KEY)) for column in links},
         **{f"sum_{name}": F.sum(name) for name in summed},
     }
-    by_year = joined.groupBy(*filter(None, [year_column])).agg(*[m.alias(name) for name, m in measures.items()])
-    with ThreadPoolExecutor(1) as pool:
-        distinct = pool.submit(_distinct_marks, frame, contract)
+    by_year = frame.groupBy(*filter(None, [year_column])).agg(*[m.alias(name) for name, m in measures.items()])
+    with ThreadPoolExecutor() as pool:
+        marks = pool.submit(lambda: distinct_marks(frame, contract.key, contract.struct) if contract.key else None)
+        broken = pool.submit(_broken_rules, table, frame, contract, year_column)
+        dangling = [pool.submit(_dangling, table, frame, contract, *link) for link in links.items()]
         years = {(row[year_column] or 0) if year_column else 0: row for row in by_year.collect()}
 
     def total(measure: str) -> Any:
         return sum(row[measure] or 0 for row in years.values())
 
-    def problems(among: list[Rule]) -> list[str]:
-        return [
-            f"{table}: column {rule.column} {rule.text}; {count:,} rows break this, such as"
-            + examples(joined.where(rule.broken).select(*dict.fromkeys([*contract.key, rule.column])))
-            for n, rule in enumerate(rules)
-            if rule in among and (count := total(f"broken_{n}"))
-        ]
-
-    unique = distinct.result() in (None, total("rows"))
+    unique = marks.result() in (None, total("rows"))
     return Audit(
         table,
         rows=Counter({year: row["rows"] for year, row in years.items()}),
-        unknown={year: {link.column: row[f"unknown_{link.column}"] for link in links} for year, row in years.items()},
+        unknown={year: {column: row[f"unknown_{column}"] for column in links} for year, row in years.items()},
         totals={name: total(f"sum_{name}") for name in summed},
-        schema=Finding.of(
-            "schema", problems(contract.rules), f"{total('rows'):,} rows keep {len(contract.rules)} rules"
-        ),
-        keys=Finding.of("keys", [] if unique else _repeated_keys(table, frame, contract.key)),
-        foreign_keys=Finding.of("foreign_keys", problems(links)),
+        schema=Finding.of("schema", broken.result(), f"{total('rows'):,} rows keep {len(contract.rules)} rules"),
+        keys=Finding.of("keys", [] if unique else _repeated(table, frame, contract.key)),
+        foreign_keys=Finding.of("foreign_keys", [problem for each in dangling for problem in each.result()]),
     )
 
 
-def _foreign_key(column: str, dimension: str) -> Rule:
-    return Rule(
-        column, f"must be a key of {dimension}", lambda key: (key != UNKNOWN_KEY) & F.col(f"_{column}").isNull()
-    )
+def _broken_rules(table: str, frame: DataFrame, contract: Contract, year_column: str | None) -> list[str]:
+    """Asked as a filter, which an engine answers from Parquet's statistics wherever they rule a break out."""
+    # The year is not in the files, and Apache Spark would pass on no filter that mentions it.
+    stored = [rule for rule in contract.rules if rule.column != year_column]
+    groups = filter(None, [stored, [rule for rule in contract.rules if rule.column == year_column]])
+    found = [frame.where(reduce(or_, [rule.broken for rule in rules])) for rules in groups]
+    if not found or not reduce(lambda one, other: one.union(other), found).count():
+        return []
+    counts = frame.agg(*[F.count_if(rule.broken).alias(f"rule_{n}") for n, rule in enumerate(contract.rules)])
+    return [
+        _breach(table, contract, rule.column, rule.text, count, frame.where(rule.broken))
+        for rule, count in zip(contract.rules, counts.collect()[0], strict=True)
+        if count
+    ]
 
 
-def _distinct_marks(frame: DataFrame, contract: Contract) -> int | None:
-    """Equal keys leave equal marks, so as many marks as rows proves the key unique, in little time and memory.
-
-    A mark is the key's hash. Where the key ends in a number, such as an order's line, 64 neighbours share a
-    hash and take a bit each.
-    """
-    if not contract.key:
-        return None
-    *first, last = contract.key
-    if not isinstance(contract.struct[last].dataType, T.IntegralType):
-        return frame.select(key_hash(contract.key)).distinct().count()
-    bits = F.expr(f"bit_or(shiftleft(1L, cast(`{last}` & 63 as int)))").alias("bits")
-    marks = frame.groupBy(F.xxhash64(*first, F.shiftright(last, 6))).agg(bits)
-    return marks.agg(F.sum(F.bit_count("bits"))).collect()[0][0] or 0
+def _dangling(table: str, frame: DataFrame, contract: Contract, column: str, members: DataFrame) -> list[str]:
+    key = F.col(column)
+    rows = frame.join(members.toDF("_member"), key == F.col("_member"), "left_anti").where(key != UNKNOWN_KEY)
+    demand, count = f"must be a key of {contract.references[column]}", rows.count()
+    return [_breach(table, contract, column, demand, count, rows)] if count else []
 
 
-def _repeated_keys(table: str, frame: DataFrame, key: list[str]) -> list[str]:
-    repeated = frame.groupBy(*key).agg(F.count(F.lit(1)).alias("rows")).where(F.col("rows") > 1)
+def _breach(table: str, contract: Contract, column: str, demand: str, count: int, rows: DataFrame) -> str:
+    shown = examples(rows.select(*dict.fromkeys([*contract.key, column])))
+    return f"{table}: column {column} {demand}; {count:,} rows break this, such as{shown}"
+
+
+def _repeated(table: str, frame: DataFrame, key: list[str]) -> list[str]:
+    repeated = repeated_keys(frame, key)
     if not (count := repeated.count()):
         return []
     return [f"{table}: the key {', '.join(key)} must be unique; {count:,} keys repeat, such as{examples(repeated)}"]

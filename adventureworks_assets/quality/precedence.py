@@ -3,7 +3,7 @@
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame, Window
 
-from adventureworks_assets.quality.audit import key_hash
+from adventureworks_assets.quality.uniqueness import key_hash
 from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 
 HASH, FATE, WINNER, WINNER_YEAR = "_hash", "_fate", "_winner", "_winner_year"

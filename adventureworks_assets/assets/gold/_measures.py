@@ -4,6 +4,7 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
+from adventureworks_assets.quality.uniqueness import bit_at
 from adventureworks_assets.quality.vocabulary import Int, Long, MoneyTotal, Rate, made_from, sum_of
 
 
@@ -38,12 +39,26 @@ def sales_by(lines: DataFrame, *keys: str) -> DataFrame:
         F.coalesce(F.sum("revenue"), F.lit(0)).alias("revenue"),
         F.coalesce(F.sum("profit"), F.lit(0)).alias("profit"),
     )
-    return sums.join(distinct_by(lines, grain, "order_number", "orders"), grain)
+    return sums.join(orders_by(lines, grain), grain)
+
+
+def orders_by(lines: DataFrame, grain: list[str]) -> DataFrame:
+    """Distinct orders. Those with an `order_id` are counted by it, which is several times faster than by text."""
+    numbered = _bitmaps(lines.where(F.col("order_id").isNotNull()), grain, "order_id")
+    others = lines.where(F.col("order_id").isNull()).select(*grain, "order_number").distinct()
+    counts = numbered.union(others.select(*grain, F.lit(1)))
+    return counts.groupBy(*grain).agg(F.sum("members").alias("orders"))
 
 
 def distinct_by(lines: DataFrame, grain: list[str], column: str, name: str) -> DataFrame:
-    """Apart from the sums, which a distinct count would drag through its large hash table."""
-    return lines.select(*grain, column).distinct().groupBy(*grain).agg(F.count(F.lit(1)).alias(name))
+    """The exact number of distinct values in a column of whole numbers."""
+    return _bitmaps(lines, grain, column).groupBy(*grain).agg(F.sum("members").alias(name))
+
+
+def _bitmaps(lines: DataFrame, grain: list[str], column: str) -> DataFrame:
+    """64 neighbouring numbers share a row and take a bit each; `members` is how many of them occur."""
+    bitmaps = lines.groupBy(*grain, F.shiftright(column, 6)).agg(F.bit_or(bit_at(F.col(column))).alias("bits"))
+    return bitmaps.select(*grain, F.bit_count("bits").cast("int").alias("members"))
 
 
 def sales_and_returns_by(lines: DataFrame, returns: DataFrame, *keys: str) -> DataFrame:

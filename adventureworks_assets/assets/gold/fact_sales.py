@@ -5,7 +5,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.gold._members import linked
 from adventureworks_assets.assets.gold._price_review import review_prices
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import Date, Int, Money, Text, made_from, refers_to
+from adventureworks_assets.quality.vocabulary import Date, Int, Long, Money, Text, made_from, refers_to
 
 QUANTITY, PRICE, COST = "sales.order_quantity", "dim_product.product_price", "dim_product.product_cost"
 
@@ -32,6 +32,11 @@ class FactSales(pa.DataFrameModel):
         nullable=True, ge=0, metadata=made_from(QUANTITY, COST), description="Quantity times product cost."
     )
     profit: Money = pa.Field(nullable=True, metadata=made_from(QUANTITY, PRICE, COST), description="Revenue less cost.")
+    order_id: Long = pa.Field(
+        nullable=True,
+        metadata=made_from("sales.order_number"),
+        description="45080 for order SO45080; null for an order number of any other form.",
+    )
 
     class Config:
         unique = ["order_number", "order_line_item"]
@@ -56,7 +61,8 @@ def fact_sales(
     lines = linked(sales, dim_product, "product_key", "product_price", "product_cost")
     lines = linked(linked(lines, dim_customer, "customer_key"), dim_territory, "territory_key")
     quantity, price, cost = F.col("order_quantity"), F.col("product_price"), F.col("product_cost")
-    return lines.select(
+    digits = F.expr("try_cast(substring(order_number, 3) as bigint)")
+    return lines.withColumn("digits", digits).select(
         "order_number",
         "order_line_item",
         "order_date",
@@ -69,4 +75,6 @@ def fact_sales(
         (quantity * price).alias("revenue"),
         (quantity * cost).alias("cost"),
         (quantity * (price - cost)).alias("profit"),
+        # Only where it spells the order number again, so that SO007 and SO7 stay two orders.
+        F.expr("case when concat('SO', cast(digits as string)) = order_number then digits end").alias("order_id"),
     )

@@ -21,10 +21,12 @@ class MonthlySales(SalesAndReturnMeasures):
 
 @gold_table(MonthlySales, by_year="year", mart=True)
 def monthly_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
-    lines = fact_sales.withColumn("month_start", F.trunc("order_date", "month"))
-    returns = fact_returns.withColumn("month_start", F.trunc("return_date", "month"))
+    lines = fact_sales.withColumnRenamed("order_year", "year").withColumn("month", F.month("order_date"))
+    returns = fact_returns.withColumn("month", F.month("return_date"))
     buyers = distinct_by(
-        lines.where(F.col("customer_key") != UNKNOWN_KEY), ["month_start"], "customer_key", "customers"
+        lines.where(F.col("customer_key") != UNKNOWN_KEY), ["year", "month"], "customer_key", "customers"
     )
-    months = sales_and_returns_by(lines, returns, "month_start").join(buyers, "month_start", "left")
-    return months.withColumn("customers", F.coalesce("customers", F.lit(0)))
+    months = sales_and_returns_by(lines, returns, "month").join(buyers, ["year", "month"], "left")
+    return months.withColumns(
+        {"month_start": F.make_date("year", "month", F.lit(1)), "customers": F.coalesce("customers", F.lit(0))}
+    ).drop("month")

@@ -1,0 +1,41 @@
+"""Proving a key unique, in little time and memory."""
+
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+from pyspark.sql import Column, DataFrame
+
+
+def key_hash(key: list[str]) -> Column:
+    return F.xxhash64(*key)
+
+
+def bit_at(position: Column) -> Column:
+    """A long with one bit set: the one that the last six bits of `position` name."""
+    return F.call_function("shiftleft", F.lit(1).cast("long"), position.bitwiseAND(63).cast("int"))
+
+
+def distinct_marks(frame: DataFrame, key: list[str], schema: T.StructType) -> int:
+    """Equal keys leave equal marks, so as many marks as rows proves the key unique.
+
+    Neighbours, such as SO45080 and SO45081, share a hash and take a bit each, which keeps the hash table small.
+    """
+    texts = [name for name in key if schema[name].dataType == T.StringType()]
+    numbers = [name for name in key if isinstance(schema[name].dataType, T.IntegralType)]
+    if not (texts or numbers):
+        return frame.select(key_hash(key)).distinct().count()
+    counter = (texts or numbers)[-1]
+    shared, position = _split_text(counter) if texts else ([F.shiftright(counter, 6)], F.col(counter))
+    others = [F.col(name) for name in key if name != counter]
+    marks = frame.groupBy(F.xxhash64(*others, *shared)).agg(F.bit_or(bit_at(position)).alias("bits"))
+    return marks.agg(F.sum(F.bit_count("bits"))).collect()[0][0] or 0
+
+
+def _split_text(name: str) -> tuple[list[Column], Column]:
+    """The low bits of the last two letters give the position; all else is shared."""
+    tens, ones = (F.ascii(F.right(name, F.lit(n))) for n in (2, 1))
+    high_bits = F.shiftright(tens, 2).cast("long") * 2**17 + F.shiftright(ones, 4)
+    return [F.left(name, F.length(name) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
+
+
+def repeated_keys(frame: DataFrame, key: list[str]) -> DataFrame:
+    return frame.groupBy(*key).agg(F.count(F.lit(1)).alias("rows")).where(F.col("rows") > 1)
