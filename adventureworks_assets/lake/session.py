@@ -4,6 +4,8 @@ import atexit
 import os
 import shutil
 import socket
+import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,7 @@ _SHORT_LIVED_JVM = (
     "-XX:+UseParallelGC -XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
+_OPENING = threading.Lock()
 _PROXY_EXEMPT = "no_grpc_proxy"
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
 _SAIL = {
@@ -47,6 +50,8 @@ _SAIL = {
     "SAIL_PARQUET__DATA_PAGE_ROW_COUNT_LIMIT": "200000",
     # Huge pages cost gigabytes when a table has many small files, and gain nothing on large ones.
     "MIMALLOC_ALLOW_THP": "0",
+    # In milliseconds. The next query takes the same memory again, and the system would have to clear it first.
+    "MIMALLOC_PURGE_DELAY": "5000",
     "SAIL_PARQUET__COMPRESSION": "snappy",
     # Gives up early on a dictionary for columns such as order numbers.
     "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
@@ -55,7 +60,20 @@ _SAIL = {
 
 
 def open_session(settings: Settings) -> SparkSession:
-    return _session(settings.spark, tuple(settings.configuration.spark.items()))
+    with _OPENING:
+        return _session(settings.spark, tuple(settings.configuration.spark.items()))
+
+
+def start_early(settings: Settings) -> None:
+    """Apache Spark's driver takes seconds to start, and can do so while files are read."""
+
+    def start() -> None:
+        # The first step that needs the session meets the same error, and reports it.
+        with suppress(Exception):
+            open_session(settings).range(1).count()
+
+    if settings.spark != "embedded" and not settings.spark.startswith("sc://"):
+        threading.Thread(target=start, daemon=True).start()
 
 
 @cache

@@ -17,6 +17,7 @@ from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery
 from adventureworks_assets.lake.records import REST
+from adventureworks_assets.lake.session import start_early
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Plan, Planner
 from adventureworks_assets.pipeline.survey import Survey, Surveyor
@@ -88,6 +89,8 @@ class Run:
                 self.report(f"{error} Rebuilding from bronze alone.")
                 origin = None
             waiting = {e.name for e in entries if self.options.settled_only and is_settling(e, self.settings)}
+            if any(e.path and e.name not in self.lake.ledger.sightings for e in entries):
+                start_early(self.settings)
             surveyor = Surveyor(self.lake, self.lake.scratch(), self.report)
             self._survey = surveyor.survey(origin, entries, waiting, self.options.full)
         return self._survey
