@@ -9,7 +9,7 @@ import pyspark
 import pytest
 import requests
 
-from adventureworks_assets_tests.support.figures import assert_published
+from adventureworks_assets_tests.support.figures import assert_published, awkward_orders
 from adventureworks_assets_tests.support.project import Project, sale, without_spark_connect
 from adventureworks_assets_tests.support.servers import free_port, kill, running, wait_until
 from adventureworks_assets_tests.test_real_files import LOADING
@@ -47,12 +47,27 @@ def standalone_cluster(folder):
 def test_local_spark_and_the_embedded_engine_agree_row_for_row(project):
     project.append("Sales_2016", sale("N1"), sale("N1"), sale("N1", quantity=2), sale("N2", quantity='2,"5'))
     project.append("Sales_2017", sale("N3", "6/15/2018", customer=7), sale("N4", "1999-99-99"))
-    project.deliver("later.csv", sale("N3", "6/15/2018", quantity=4))
+    project.deliver("later.csv", sale("N3", "6/15/2018", quantity=4), *awkward_orders())
     project.run("--accept")
     apache = Project(project.folder / "apache", {"source": project.source})
     output = apache.process("adventureworks", "run", "--accept", "--spark", "local[2]")
     assert apache.tables(EVERYTHING) == project.tables(EVERYTHING)
     assert "WARN" not in output
+
+
+def test_a_driver_that_started_early_refuses_an_overflow(project):
+    program = """
+import threading
+import pyspark.sql.functions as F
+from adventureworks_assets.lake.session import open_session, start_early
+from adventureworks_assets.settings import Settings
+
+settings = Settings.load(spark="local[1]")
+start_early(settings)
+threading.enumerate()[-1].join()
+print(open_session(settings).range(1).select(F.lit(2**40).cast("int")).collect())
+"""
+    assert "CAST_OVERFLOW" in project.process("python", "-c", program, code=1)
 
 
 def test_a_standalone_cluster_survives_a_killed_worker(project, real_data):

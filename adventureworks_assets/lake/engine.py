@@ -27,7 +27,10 @@ class Engine:
 
     @property
     def batch_rows(self) -> float:
-        """How many rows to build at once, if the years allow. Apache Spark spills to disk, so it takes all."""
+        """How many rows to build at once, if the years allow.
+
+        Apache Spark spills to disk, so it takes all; `read` relies on that to find its years under one folder.
+        """
         return BATCH_ROWS if self._embedded else math.inf
 
     @cached_property

@@ -61,7 +61,16 @@ _SAIL = {
 
 def open_session(settings: Settings) -> SparkSession:
     with _OPENING:
-        return _session(settings.spark, tuple(settings.configuration.spark.items()))
+        session = _session(settings.spark, tuple(settings.configuration.spark.items()))
+    if _has_own_driver(settings):
+        # The JVM looks up ANSI mode by thread, and another thread may have opened the session.
+        driver: Any = session
+        driver._jvm.SparkSession.setActiveSession(driver._jsparkSession)
+    return session
+
+
+def _has_own_driver(settings: Settings) -> bool:
+    return settings.spark != "embedded" and not settings.spark.startswith("sc://")
 
 
 def start_early(settings: Settings) -> None:
@@ -72,7 +81,7 @@ def start_early(settings: Settings) -> None:
         with suppress(Exception):
             open_session(settings).range(1).count()
 
-    if settings.spark != "embedded" and not settings.spark.startswith("sc://"):
+    if _has_own_driver(settings):
         threading.Thread(target=start, daemon=True).start()
 
 

@@ -10,8 +10,9 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.lake.records import Slice, tally
-from adventureworks_assets.pipeline.draft import Draft, Scope, stage
+from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality.audit import audit
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding, require

@@ -89,7 +89,8 @@ class Run:
                 self.report(f"{error} Rebuilding from bronze alone.")
                 origin = None
             waiting = {e.name for e in entries if self.options.settled_only and is_settling(e, self.settings)}
-            if any(e.path and e.name not in self.lake.ledger.sightings for e in entries):
+            seen = {sighting.stamp for sighting in self.lake.ledger.sightings.values()}
+            if self.options.full or any(entry.stamp and entry.stamp not in seen for entry in entries):
                 start_early(self.settings)
             surveyor = Surveyor(self.lake, self.lake.scratch(), self.report)
             self._survey = surveyor.survey(origin, entries, waiting, self.options.full)

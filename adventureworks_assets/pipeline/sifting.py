@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.lake.ledger import Delivery
-from adventureworks_assets.pipeline.draft import Scope
 from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality import precedence
 from adventureworks_assets.quality.audit import EXAMPLES
 from adventureworks_assets.quality.casting import REASON, ROW_TEXT, judged, typed

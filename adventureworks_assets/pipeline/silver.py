@@ -10,8 +10,9 @@ from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Staged
 from adventureworks_assets.lake.records import Slice, tally
-from adventureworks_assets.pipeline.draft import Draft, Scope, stage
+from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
+from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, sift
 from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit
 from adventureworks_assets.quality.casting import typed

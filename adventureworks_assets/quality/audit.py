@@ -118,6 +118,9 @@ def _broken_rules(table: str, frame: DataFrame, contract: Contract, year_column:
     stored = [rule for rule in contract.rules if rule.column != year_column]
     groups = filter(None, [stored, [rule for rule in contract.rules if rule.column == year_column]])
     found = [frame.where(reduce(or_, [rule.broken for rule in rules])) for rules in groups]
+    # The statistics leave NaN out, so they say nothing about such a row.
+    floats = (c.name for c in contract.columns if c.checks and isinstance(c.type, T.DoubleType | T.FloatType))
+    found += [frame.where(F.isnan(name)) for name in floats if contract.rules]
     if not found or not reduce(lambda one, other: one.union(other), found).count():
         return []
     counts = frame.agg(*[F.count_if(rule.broken).alias(f"rule_{n}") for n, rule in enumerate(contract.rules)])

@@ -25,7 +25,7 @@ TYPES: dict[Kind, T.DataType] = {
     "boolean": T.BooleanType(),
 }
 
-# pandera runs one Spark job per check. As expressions, all of a table's checks share one scan and can
+# pandera runs one Spark job per check. As expressions, all of a table's checks make one filter and can
 # name their rows. Each takes the column and the check's arguments, in pandera's order.
 _BUILT_IN: dict[str, tuple[str, Callable[..., Column]]] = {
     "equal_to": ("must be {0}", operator.eq),

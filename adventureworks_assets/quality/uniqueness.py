@@ -4,30 +4,31 @@ import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
+from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
+
 
 def key_hash(key: list[str]) -> Column:
     return F.xxhash64(*key)
 
 
-def bit_at(position: Column) -> Column:
-    """A long with one bit set: the one that the last six bits of `position` name."""
-    return F.call_function("shiftleft", F.lit(1).cast("long"), position.bitwiseAND(63).cast("int"))
-
-
 def distinct_marks(frame: DataFrame, key: list[str], schema: T.StructType) -> int:
     """Equal keys leave equal marks, so as many marks as rows proves the key unique.
 
-    Neighbours, such as SO45080 and SO45081, share a hash and take a bit each, which keeps the hash table small.
+    A mark is a hash with six bits that tell neighbours, such as SO45080 and SO45081, apart.
     """
     texts = [name for name in key if schema[name].dataType == T.StringType()]
     numbers = [name for name in key if isinstance(schema[name].dataType, T.IntegralType)]
     if not (texts or numbers):
         return frame.select(key_hash(key)).distinct().count()
     counter = (texts or numbers)[-1]
-    shared, position = _split_text(counter) if texts else ([F.shiftright(counter, 6)], F.col(counter))
-    others = [F.col(name) for name in key if name != counter]
-    marks = frame.groupBy(F.xxhash64(*others, *shared)).agg(F.bit_or(bit_at(position)).alias("bits"))
-    return marks.agg(F.sum(F.bit_count("bits"))).collect()[0][0] or 0
+    shared, position = _split_text(counter) if texts else _split_number(counter)
+    hashed = F.xxhash64(*[name for name in key if name != counter], *shared)
+    marks = frame.select(hashed.bitwiseAND(-64).bitwiseOR(position.cast("long")).alias("mark"))
+    return partial_counts(marks, [], F.col("mark")).agg(F.sum(MEMBERS)).collect()[0][0] or 0
+
+
+def _split_number(name: str) -> tuple[list[Column], Column]:
+    return [F.shiftright(name, 6)], F.col(name).bitwiseAND(63)
 
 
 def _split_text(name: str) -> tuple[list[Column], Column]:

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from adventureworks_assets_tests.support.project import ROOT, read_rows
+from adventureworks_assets_tests.support.project import ROOT, read_rows, sale
 
 SHARED = ROOT.parent / "shared"
 PUBLISHED_TOTALS = (Decimal("24914586.8193"), Decimal("10457715.4342"), 25_164, 56_046)
@@ -43,6 +43,27 @@ def assert_published(project):
     assert project.totals() == PUBLISHED_TOTALS
     for sql, expected in _PUBLISHED.items():
         assert project.query(sql) == expected, sql
+
+
+def awkward_orders():
+    """Order numbers that look alike, each with lines that repeat a product or differ in day, customer or territory."""
+    numbers = [
+        "SO7",
+        "SO007",
+        "SO+7",
+        "SO 7",
+        "SO7.0",
+        "so7",
+        "XO7",
+        "SO-7",
+        "SO63",
+        "SO64",
+        "SO",
+        "7",
+        "SO" + "9" * 20,
+    ]
+    lines = [{}, {}, {"day": "6/16/2016"}, {"day": "7/1/2016"}, {"customer": 11001}, {"territory": 2}, {"product": 201}]
+    return [sale(order, line=10 * n, **values) for order in numbers for n, values in enumerate(lines, 1)]
 
 
 def totals_of(sales, products):

@@ -4,13 +4,15 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.quality.uniqueness import bit_at
+from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
 from adventureworks_assets.quality.vocabulary import Int, Long, MoneyTotal, Rate, made_from, sum_of
 
 
 class SalesMeasures(pa.DataFrameModel):
     year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
-    orders: Long = pa.Field(ge=0, metadata=made_from("fact_sales.order_number"), description="Distinct orders.")
+    orders: Long = pa.Field(
+        ge=0, metadata=made_from("fact_sales.order_number", "fact_sales.order_id"), description="Distinct orders."
+    )
     units: Long = pa.Field(ge=0, metadata=sum_of("fact_sales.order_quantity"), description="Units sold.")
     revenue: MoneyTotal = pa.Field(ge=0, metadata=sum_of("fact_sales.revenue"), description="Revenue.")
     profit: MoneyTotal = pa.Field(metadata=sum_of("fact_sales.profit"), description="Profit.")
@@ -44,21 +46,15 @@ def sales_by(lines: DataFrame, *keys: str) -> DataFrame:
 
 def orders_by(lines: DataFrame, grain: list[str]) -> DataFrame:
     """Distinct orders. Those with an `order_id` are counted by it, which is several times faster than by text."""
-    numbered = _bitmaps(lines.where(F.col("order_id").isNotNull()), grain, "order_id")
+    numbered = partial_counts(lines.where(F.col("order_id").isNotNull()), grain, F.col("order_id"))
     others = lines.where(F.col("order_id").isNull()).select(*grain, "order_number").distinct()
     counts = numbered.union(others.select(*grain, F.lit(1)))
-    return counts.groupBy(*grain).agg(F.sum("members").alias("orders"))
+    return counts.groupBy(*grain).agg(F.sum(MEMBERS).alias("orders"))
 
 
 def distinct_by(lines: DataFrame, grain: list[str], column: str, name: str) -> DataFrame:
     """The exact number of distinct values in a column of whole numbers."""
-    return _bitmaps(lines, grain, column).groupBy(*grain).agg(F.sum("members").alias(name))
-
-
-def _bitmaps(lines: DataFrame, grain: list[str], column: str) -> DataFrame:
-    """64 neighbouring numbers share a row and take a bit each; `members` is how many of them occur."""
-    bitmaps = lines.groupBy(*grain, F.shiftright(column, 6)).agg(F.bit_or(bit_at(F.col(column))).alias("bits"))
-    return bitmaps.select(*grain, F.bit_count("bits").cast("int").alias("members"))
+    return partial_counts(lines, grain, F.col(column)).groupBy(*grain).agg(F.sum(MEMBERS).alias(name))
 
 
 def sales_and_returns_by(lines: DataFrame, returns: DataFrame, *keys: str) -> DataFrame:

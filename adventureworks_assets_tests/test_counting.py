@@ -1,0 +1,67 @@
+"""Distinct counts and key proofs, on the values that their shortcuts could confuse."""
+
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from adventureworks_assets.lake.session import open_session
+from adventureworks_assets.quality.audit import audit
+from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.settings import Settings
+from adventureworks_assets_tests.support.figures import awkward_orders
+
+MARTS = {
+    "daily_sales": ("order_date", "order_date"),
+    "monthly_sales": ("month_start", "date_trunc('month', order_date)::date"),
+    "product_performance": ("product_key", "product_key"),
+    "category_performance": ("product_category_key", "product_category_key"),
+    "territory_performance": ("territory_key", "territory_key"),
+    "customer_summary": ("customer_key", "customer_key"),
+}
+
+
+@pytest.fixture(scope="module")
+def spark():
+    return open_session(Settings.load())
+
+
+def test_orders_are_counted_exactly_whatever_their_numbers(built):
+    built.deliver("awkward.csv", *awkward_orders())
+    built.run()
+    ids = dict(built.query("select order_number, order_id from gold.fact_sales"))
+    assert [ids[order] for order in ("SO7", "SO007", "SO+7", "XO7", "SO64")] == [7, None, None, None, 64]
+    for mart, (key, of_line) in MARTS.items():
+        assert built.query(f"select year, {key}, orders from gold.{mart} where orders > 0 order by all") == built.query(
+            f"select order_year, {of_line}, count(distinct order_number) "
+            "from gold.fact_sales join gold.dim_product using (product_key) group by all order by all"
+        ), mart
+    assert built.query("select month_start, customers from gold.monthly_sales order by 1") == built.query(
+        "select date_trunc('month', order_date)::date, count(distinct customer_key) "
+        "from gold.fact_sales group by 1 order by 1"
+    )
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.tuples(st.text("01A\u00e9", max_size=3), st.sampled_from([-1, 0, 1, 63, 64])), min_size=1, max_size=12)
+)
+@example([("1", 1), ("11", 1)])
+@example([("SO1", 64), ("SO1", 64)])
+def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
+    frame, types = (
+        spark.createDataFrame(rows, "name string, line int"),
+        {"name": T.StringType(), "line": T.IntegerType()},
+    )
+    for key, values in ((["name", "line"], rows), (["line"], [line for _, line in rows])):
+        assert audit("t", frame, Contract.of_types("", types, key)).keys.passed == (len(set(values)) == len(rows))
+
+
+def test_a_rule_finds_nan_which_parquet_statistics_leave_out(spark, tmp_path):
+    spark.range(3).select(F.expr("if(id = 1, double('NaN'), double(id))").alias("share")).write.parquet(
+        f"{tmp_path}/t/"
+    )
+    contract = Contract(pa.DataFrameSchema({"share": pa.Column(T.DoubleType(), pa.Check.le(5))}))
+    assert "1 rows break this" in audit("t", spark.read.parquet(f"{tmp_path}/t/"), contract).schema.message
