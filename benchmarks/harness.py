@@ -12,6 +12,7 @@ from tempfile import gettempdir
 
 import psutil
 
+from adventureworks_assets.digest import file_sha256
 from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS, SHARED
 from adventureworks_assets_tests.support.project import Project
 
@@ -62,6 +63,9 @@ def fresh(name: str, source: Path) -> Project:
     shutil.rmtree(WORK / name, ignore_errors=True)
     project = Project(WORK / name)
     project.source = source
+    # Whoever runs first would otherwise pay for the disk, and the others read from memory.
+    for path in source.glob("*.*"):
+        file_sha256(path)
     subprocess.run("sync", check=True)
     return project
 
