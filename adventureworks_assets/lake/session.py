@@ -33,9 +33,19 @@ _ONE_MACHINE = {
     "spark.shuffle.compress": "false",
     "spark.sql.codegen.useIdInClassName": "false",
     "spark.sql.codegen.cache.maxEntries": "1000",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.join.preferSortMergeJoin": "false",
+    # Hadoop's usual one writes a checksum file beside each, and starts a `chmod` process for both.
+    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
+    "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
+    "spark.hadoop.parquet.dictionary.page.size": "131072",
 }
 # The optimising compiler is kept for loops over rows; spent on query planning, it would take a fifth of the time.
 _SHORT_LIVED_JVM = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=25 "
     "-XX:+UseParallelGC -XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
 from typing import Any
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
+from adventureworks_assets.digest import digest
 from adventureworks_assets.lake.records import Slice, tally
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
@@ -110,12 +110,16 @@ def _sums(contract: Contract) -> dict[str, tuple[str, str]]:
 
 def _expected_totals(run: Run, table: Table, inputs: dict[str, DataFrame], scope: Scope) -> dict[str, Any]:
     catalog, sums = run.planner().catalog, _sums(run.contract(table))
-    frames = [table.expected_totals(**inputs)] if table.expected_totals else []
+    totals = table.expected_totals(**inputs).collect()[0].asDict() if table.expected_totals else {}
     for name in sorted({source for source, _ in sums.values()}):
-        frame, dated_by = inputs[name], catalog[name].dated_by
-        if table.year_column and dated_by and not catalog[name].year_column:
-            frame = scope.inside(frame.withColumn("_year", F.year(dated_by)), "_year")
-        frames.append(
-            frame.agg(*[F.sum(column).alias(own) for own, (source, column) in sums.items() if source == name])
-        )
-    return reduce(lambda one, other: one.crossJoin(other), frames).collect()[0].asDict() if frames else {}
+        frame, source = inputs[name], catalog[name]
+        if table.year_column and source.dated_by and not source.year_column:
+            frame = scope.inside(frame.withColumn("_year", F.year(source.dated_by)), "_year")
+        columns = {own: column for own, (summed, column) in sums.items() if summed == name}
+        snapshot, part = run.lake.tables.get(source.key), [table.year_column, sorted(scope.rebuilt), scope.other_years]
+        question = digest(source.key, snapshot and snapshot.files, part, columns)
+        if question not in run.sums:
+            added = frame.agg(*[F.sum(column).alias(own) for own, column in columns.items()])
+            run.sums[question] = added.collect()[0].asDict()
+        totals |= run.sums[question]
+    return totals

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
@@ -67,6 +67,8 @@ class Run:
         """Called when a step has finished."""
         self.only_years: list[int] = []
         """Narrows the run's range of partitions."""
+        self.sums: dict[str, dict[str, Any]] = {}
+        """What columns add up to in a part of one version of a table; all marts are held to the same."""
         self._survey: Survey | None = None
 
     @classmethod

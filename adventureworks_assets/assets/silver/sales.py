@@ -32,7 +32,7 @@ def sales(rows: DataFrame) -> DataFrame:
         {
             "order_year": F.year("order_date"),
             "stock_timestamp": F.timestamp_seconds(F.unix_date("stock_date").cast("long") * 86_400),
-            "order_code": F.translate("order_number", "S", "T"),
+            "order_code": F.replace("order_number", F.lit("S"), F.lit("T")),
             "line_item_times_quantity": F.col("order_line_item").cast("long") * F.col("order_quantity"),
         }
     )
