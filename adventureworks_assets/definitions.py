@@ -7,6 +7,7 @@ from adventureworks_assets.automation.alerts import failure_sensor
 from adventureworks_assets.automation.jobs import refresh_job, upkeep_job
 from adventureworks_assets.automation.schedules import freshness_policy, refresh_schedule, upkeep_schedule
 from adventureworks_assets.automation.sensors import files_sensor
+from adventureworks_assets.lake.lake import load_settings
 from adventureworks_assets.orchestration.graph import build_assets, load_catalog
 from adventureworks_assets.orchestration.resources import build_resources
 from adventureworks_assets.orchestration.steps import without_beta_notices
@@ -16,7 +17,7 @@ from adventureworks_assets.settings import Settings
 
 def build_definitions(settings: Settings | None = None, run: Run | None = None) -> dg.Definitions:
     """With `run`, the definitions use the turn on the lake that the caller already has."""
-    settings = settings or Settings.load()
+    settings = settings or load_settings()
     catalog = Catalog(settings, run.survey().ledger) if run else load_catalog(settings)
     with without_beta_notices():
         assets = build_assets(settings, catalog, freshness_policy(settings))

@@ -57,14 +57,12 @@ def test_local_spark_and_the_embedded_engine_agree_row_for_row(project):
 
 def test_a_driver_that_started_early_refuses_an_overflow(project):
     program = """
-import threading
 import pyspark.sql.functions as F
 from adventureworks_assets.lake.session import open_session, start_early
 from adventureworks_assets.settings import Settings
 
 settings = Settings.load(spark="local[1]")
-start_early(settings)
-threading.enumerate()[-1].join()
+start_early(settings).join()
 print(open_session(settings).range(1).select(F.lit(2**40).cast("int")).collect())
 """
     assert "CAST_OVERFLOW" in project.process("python", "-c", program, code=1)

@@ -12,7 +12,7 @@ from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.sources.folder import FolderSource
 from adventureworks_assets_tests.support.daemon import Daemon
 from adventureworks_assets_tests.support.figures import totals_in
-from adventureworks_assets_tests.support.project import sale
+from adventureworks_assets_tests.support.project import SALES_HEADER, sale, write_rows
 from adventureworks_assets_tests.support.servers import http_server
 
 
@@ -59,6 +59,15 @@ def test_bad_data_is_tried_once_and_loses_no_other_file(built, daemon):
     assert "nothing has changed since" in daemon.tick()
     built.cli("withdraw", built.file("Returns").name)
     assert built.totals() == totals_in(built.source)
+
+
+def test_a_mended_file_clears_the_failures_of_all_bronze_assets(built, daemon):
+    write_rows(built.source / "sales_2018.csv", [SALES_HEADER[:-1], sale("N1", "6/15/2018")[:-1]])
+    assert not daemon.execute(daemon.tick()).success
+    assert "Mend the cause" in built.cli("status")
+    built.deliver("sales_2018.csv", sale("N1", "6/15/2018"))
+    assert daemon.execute(daemon.tick()).success
+    assert "The lake is up to date" in built.cli("status")
 
 
 @pytest.mark.parametrize("faults", [1, 3])

@@ -9,6 +9,7 @@ import pytest
 from deltalake import DeltaTable
 
 from adventureworks_assets.assets.dictionary import data_dictionary
+from adventureworks_assets.definitions import build_definitions
 from adventureworks_assets.sample.generator import generate
 from adventureworks_assets_tests.support.figures import totals_in
 from adventureworks_assets_tests.support.project import BIN, ROOT, Project, sale
@@ -111,10 +112,14 @@ def test_a_row_outside_the_years_names_the_setting(built, day):
     assert "ADVENTUREWORKS_FIRST_YEAR" in built.value("select reason from quarantine.sales")
 
 
-def test_an_earlier_first_year_takes_its_rows_out_of_quarantine(built):
+def test_an_earlier_first_year_takes_its_rows_out_of_quarantine_and_is_remembered(built):
     built.append("Sales_2016", sale("OLD1", "6/15/2014"))
     built.run()
     built.run("--first-year", 2014)
+    assert "Nothing new" in built.run()
+    with built.active():
+        years = build_definitions().resolve_assets_def(["gold", "fact_sales"]).partitions_def
+    assert years.get_first_partition_key() == "2014"
     assert built.value("select count(*) from quarantine.sales") == 0
     assert built.totals() == totals_in(built.source)
 

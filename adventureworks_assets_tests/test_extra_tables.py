@@ -71,3 +71,11 @@ def test_changed_code_rebuilds_only_its_table(built):
     built.process("adventureworks", "run")
     assert {name for name, version in built.versions().items() if version != before[name]} == {"gold.weekday_sales"}
     assert built.value("select min(day_name) from gold.weekday_sales") == "FRIDAY"
+
+
+def test_a_mistyped_source_column_is_named(project):
+    project.settings["tables"] = project.folder / "tables"
+    project.settings["tables"].mkdir()
+    example = (EXAMPLES / "tables/weekday_sales.py").read_text()
+    (project.settings["tables"] / "weekday_sales.py").write_text(example.replace("daily_sales.revenue", "fact.revenue"))
+    assert "revenue is made from fact.revenue, but there is no such column" in project.refused()

@@ -92,6 +92,12 @@ def test_a_list_of_urls_loads_and_only_a_changed_file_is_fetched_again(project, 
     project.run()
     assert site.sent == ["list.txt", "AdventureWorks_Sales_2016.csv"]
     assert project.totals() == totals_in(project.source)
+    assert "Only a run asks" in project.cli("status")
+    # The same path with another query may be another file, of which the old validator says nothing.
+    listing = project.source / "list.txt"
+    listing.write_text(listing.read_text().replace("Returns.csv", "Returns.csv?version=2"))
+    project.run()
+    assert site.sent[-1] == "AdventureWorks_Returns.csv"
 
 
 @pytest.mark.parametrize(

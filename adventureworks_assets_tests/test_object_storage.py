@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import pytest
 
+from adventureworks_assets.errors import Unavailable
+from adventureworks_assets.sources.bucket import BucketSource
 from adventureworks_assets.storage import lease, open_store
 from adventureworks_assets_tests.support import clouds
 from adventureworks_assets_tests.support.daemon import Daemon
@@ -45,6 +47,7 @@ def test_sensor_turns_history_and_vacuum(project, bucket):
         project.append("Sales_2016", sale("N1"))
         move_to(bucket, project, [project.file("Sales_2016")])
         assert dg.AssetKey(["silver", "sales"]) in daemon.tick().asset_selection
+    assert "no file under" in project.refused("run", "--source", f"{bucket}/inn")
     project.process("adventureworks", "run", "--consume")
     assert open_store(bucket).files("in") == []
     assert len(project.cli("table", "history", "silver.sales").splitlines()) == 4
@@ -73,3 +76,15 @@ def test_a_listing_longer_than_one_page(bucket):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: store.write(f"many/{n}", b""), range(count)))
     assert len(store.files("many")) == count
+
+
+def test_a_lake_inside_the_source_is_not_listed(bucket):
+    store = open_store(bucket)
+    for key in ("lake/_meta/ledger.json", "lake/bronze/sales.csv", "lakeside/sales.csv"):
+        store.write(key, b"x")
+    assert [entry.name for entry in BucketSource(store, may_be_empty=False).entries()] == ["lakeside/sales.csv"]
+
+
+def test_a_missing_bucket_is_named(bucket):
+    with pytest.raises(Unavailable, match="no such bucket"), open_store(f"{bucket}-gone").lock("lock", lambda: None):
+        pass

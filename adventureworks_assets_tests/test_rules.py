@@ -156,3 +156,23 @@ def test_consume_mode_keeps_a_file_that_changed_meanwhile(built, monkeypatch):
     monkeypatch.setattr(landing, "_store_file", lambda *a: (store(*a), built.deliver("daily.csv", sale("N2"))))
     built.run("--consume")
     assert "N2" in (built.source / "daily.csv").read_text()
+
+
+def test_a_file_set_aside_for_deletion_is_handed_back_only_by_a_run(built):
+    built.deliver(".adventureworks-consuming.daily.csv", sale("N1", quantity=7))
+    built.cli("status")
+    assert not (built.source / "daily.csv").exists()
+    built.run()
+    assert built.value(QUANTITY) == 7
+
+
+def test_the_lake_is_never_its_own_source(built):
+    bronze = sorted((built.lake / "bronze").rglob("*"))
+    for source in (built.lake, built.lake / "bronze", built.lake / "silver/sales"):
+        assert "the lake itself" in built.refused("run", "--consume", "--source", source)
+    assert sorted((built.lake / "bronze").rglob("*")) == bronze
+
+
+def test_a_cut_off_json_lines_file_stops_the_run(built):
+    (built.source / "sales_2018.jsonl").write_text('{"OrderDate": "2018-06-15", "OrderNumber": "N1"}\n{"OrderDa')
+    assert "sales_2018.jsonl" in built.refused()

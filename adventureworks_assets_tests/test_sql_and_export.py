@@ -42,6 +42,10 @@ def test_no_output_overwrites_the_lake(template):
     assert "own files" in template.refused("export", "gold.dim_date", template.lake / "gold/dim_date")
 
 
+def test_an_export_does_not_feed_the_source(template):
+    assert "is in the source" in template.refused("export", "silver.sales", template.source / "out")
+
+
 def test_a_query_prints_its_result_and_nothing_else(template):
     assert template.process("adventureworks", "sql", "select 1 n", "--format", "csv") == "n\n1\n"
 

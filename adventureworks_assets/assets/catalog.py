@@ -61,6 +61,17 @@ class Catalog:
             raise Refusal(f"These tables depend on each other: {' > '.join(error.args[1])}") from None
         self.silver = [table for table in self.tables if table.layer == "silver"]
         self.gold = [table for table in self.tables if table.layer == "gold"]
+        for table in self.gold:
+            self._require_sources(table)
+
+    def _require_sources(self, table: Table) -> None:
+        assert table.contract
+        for column in table.contract.columns:
+            for source in column.metadata.get("sources", ()):
+                name, _, own = source.partition(".")
+                found = self._by_name.get(name)
+                if found is None or (found.contract and own not in found.contract.names):
+                    raise Refusal(f"{table.key}: {column.name} is made from {source}, but there is no such column.")
 
     def __getitem__(self, name: str) -> Table:
         return self._by_name[name]

@@ -13,21 +13,11 @@ _HELP = {
     "source": ("PLACE", "A folder, an object-store URL, or a manifest. [default: the lake's last, or the sample]"),
     "base_url": ("URL", "What a manifest's relative URLs are relative to."),
     "spark": ("ENGINE", "embedded, local[N], spark://... or sc://... [default: embedded]"),
-    "first_year": ("YEAR", "The first sales partition. [default: 2015]"),
+    "first_year": ("YEAR", "The first sales partition. [default: the lake's last, or 2015]"),
     "date_order": ("mdy|dmy", "For files that do not show their order of day and month."),
     "decimal_mark": (".|,", "For files that do not show their decimal mark."),
 }
 _EVERYWHERE = ("lake", "config", "source", "base_url", "spark")
-
-
-def setting_options(*names: str) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for name in reversed(names):
-            metavar, text = _HELP[name]
-            command = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(command)
-        return command
-
-    return add
 
 
 def with_settings(loads_files: bool = False) -> Callable[[Command], Command]:
@@ -37,14 +27,18 @@ def with_settings(loads_files: bool = False) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def with_loaded(**arguments: Any) -> None:
-            from adventureworks_assets.settings import Settings
+            from adventureworks_assets.lake.lake import load_settings
 
             given = {name: arguments.pop(name, None) for name in [*names, "consume"]}
-            command(Settings.load(**given), **arguments)
+            command(load_settings(**given), **arguments)
 
-        consume = click.option(
-            "--consume", is_flag=True, default=None, help="Delete source files once they are in bronze."
-        )
-        return setting_options(*names)(consume(with_loaded) if loads_files else with_loaded)
+        decorated: Command = with_loaded
+        if loads_files:
+            text = "Delete source files once they are in bronze."
+            decorated = click.option("--consume", is_flag=True, default=None, help=text)(decorated)
+        for name in reversed(names):
+            metavar, text = _HELP[name]
+            decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
+        return decorated
 
     return decorate

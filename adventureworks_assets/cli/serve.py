@@ -45,7 +45,7 @@ def sql(
     if save:
         from adventureworks_assets.upkeep import own_tables
 
-        with lake.turn(lambda: progress("waiting for a run on this lake")), query(lake, text, at) as rows:
+        with lake.turn(progress), query(lake, text, at) as rows:
             say(own_tables.save(lake, save, rows, mode or "error"))
         return
     with query(lake, text, at) as rows:

@@ -1,7 +1,7 @@
 """Printing the state of a lake. It takes no turn and changes nothing."""
 
 from adventureworks_assets.cli.printing import GENERATED, age, print_table, say
-from adventureworks_assets.errors import LakehouseError, bullets
+from adventureworks_assets.errors import LakehouseError, at_most, bullets
 from adventureworks_assets.lake.history import row_count
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
@@ -11,6 +11,7 @@ from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Planner
 from adventureworks_assets.pipeline.survey import is_known
 from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.opening import is_manifest
 from adventureworks_assets.upkeep.housekeeping import all_tables
 
 _DELIVERIES_SHOWN = 50
@@ -35,7 +36,8 @@ def print_status(settings: Settings) -> None:
         say("\n" + bullets("Pending:", pending))
         say("A run is working on it now." if lake.is_busy() else "To load and build it, run: adventureworks run")
     elif not failures:
-        say("Nothing is pending. The lake is up to date.")
+        unasked = is_manifest(settings.source or lake.ledger.source or "")
+        say("Nothing is pending. " + ("Only a run asks an HTTP source." if unasked else "The lake is up to date."))
 
 
 def _print_deliveries(lake: Lake) -> None:
@@ -89,4 +91,4 @@ def _pending(lake: Lake) -> list[str]:
         files = [f"{entry.name} is new or touched" for entry in entries if not is_known(entry, lake.ledger, rules)]
     except LakehouseError as error:
         files = [f"the source is unknown: {error}"]
-    return files[:_DELIVERIES_SHOWN] + planner.plan().describe()
+    return at_most(_DELIVERIES_SHOWN, files) + planner.plan().describe()

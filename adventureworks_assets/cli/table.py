@@ -25,7 +25,7 @@ def _turn(settings: "Settings") -> Iterator["Lake"]:
 
     lake = Lake(settings)
     lake.require_delivery()
-    with lake.turn(lambda: progress("waiting for a run on this lake")):
+    with lake.turn(progress):
         yield lake
 
 

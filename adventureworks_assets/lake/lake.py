@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -58,9 +58,14 @@ class Lake:
         if not self.ledger.deliveries:
             raise Refusal(f"There is no lake in {self.settings.lake} yet. Run: adventureworks run")
 
+    def owns(self, location: str) -> bool:
+        """Whether a resolved path or a URL is among the lake's own files."""
+        roots = self.settings.lake, self.settings.home
+        return f"{location}/".startswith(tuple(f"{root}/{folder}/" for root in roots for folder in _OWN_FOLDERS))
+
     def require_outside(self, path: Path) -> None:
         """Of a file that a user asks to be written."""
-        if any(path.resolve().is_relative_to(self.settings.home / folder) for folder in _OWN_FOLDERS):
+        if self.owns(str(path.resolve())):
             raise Refusal(f"{path} is among the lake's own files. Choose a place outside them.")
 
     def publication(self) -> Publication:
@@ -75,10 +80,9 @@ class Lake:
         with suppress(OSError, LakehouseError):
             self.save(Failures(by_asset=self.load(Failures).by_asset | {asset: failure}))
 
-    def clear_failures(self, *assets: str) -> None:
-        """Of these assets; of all if none is named."""
+    def clear_failures(self, mended: Callable[[str], bool] = lambda asset: True) -> None:
         failures = self.load(Failures).by_asset
-        left = {asset: failure for asset, failure in failures.items() if assets and asset not in assets}
+        left = {asset: failure for asset, failure in failures.items() if not mended(asset)}
         if left != failures:
             self.save(Failures(by_asset=left))
 
@@ -91,9 +95,9 @@ class Lake:
         return self.store.is_locked(_LOCK)
 
     @contextmanager
-    def turn(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def turn(self, report: Callable[[str], None]) -> Iterator[None]:
         """Sole right to change the lake. What was read before it is forgotten."""
-        with self.store.lock(_LOCK, on_wait) as self.keep_turn:
+        with self.store.lock(_LOCK, lambda: report("waiting for another run on this lake")) as self.keep_turn:
             self._tidy()
             try:
                 yield
@@ -112,6 +116,14 @@ class Lake:
         for name in self.store.folders(TEXT_CACHE):
             if f"{TEXT_CACHE}/{name}" not in in_use:
                 self.store.clear(f"{TEXT_CACHE}/{name}")
+
+
+def load_settings(**options: Any) -> Settings:
+    """`Settings.load`, with the lake's last first year unless one is set."""
+    settings = Settings.load(**options)
+    if "first_year" in settings.model_fields_set:
+        return settings
+    return Settings.load(**options | {"first_year": Lake(settings).ledger.first_year})
 
 
 def _record_key(kind: type[BaseModel]) -> str:

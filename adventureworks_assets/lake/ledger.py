@@ -67,6 +67,7 @@ class Ledger(BaseModel):
     format: int = LAKE_FORMAT
     source: str | None = None
     base_url: str | None = None
+    first_year: int | None = None
     generated: bool = False
     deliveries: list[Delivery] = []
     sightings: dict[str, Sighting] = {}

@@ -9,6 +9,7 @@ from adventureworks_assets.quality.findings import Finding
 
 REST = 0
 """The slice with all rows outside the delivered years; in a table without years, the whole table."""
+SOURCE = "source"
 
 
 class Slice(BaseModel):
@@ -66,6 +67,14 @@ class Publication(BaseModel):
     def files(self) -> set[str]:
         return {key for table in self.tables.values() for keys in table.files.values() for key in keys}
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for table in self.tables.values() for finding in table.build.findings]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [line for finding in self.findings if not finding.passed for line in finding.message.splitlines()]
+
 
 class Served(BaseModel):
     warehouse: Publication | None = None
@@ -83,6 +92,7 @@ class Failure(BaseModel):
 
 class Failures(BaseModel):
     by_asset: dict[str, Failure] = {}
+    """Under SOURCE, a failure to list the source."""
 
 
 class Links(BaseModel):

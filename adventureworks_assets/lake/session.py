@@ -71,19 +71,10 @@ _SAIL = {
 
 def open_session(settings: Settings) -> SparkSession:
     with _OPENING:
-        session = _session(settings.spark, tuple(settings.configuration.spark.items()))
-    if _has_own_driver(settings):
-        # The JVM looks up ANSI mode by thread, and another thread may have opened the session.
-        driver: Any = session
-        driver._jvm.SparkSession.setActiveSession(driver._jsparkSession)
-    return session
+        return _session(settings.spark, tuple(settings.configuration.spark.items()))
 
 
-def _has_own_driver(settings: Settings) -> bool:
-    return settings.spark != "embedded" and not settings.spark.startswith("sc://")
-
-
-def start_early(settings: Settings) -> None:
+def start_early(settings: Settings) -> threading.Thread | None:
     """Apache Spark's driver takes seconds to start, and can do so while files are read."""
 
     def start() -> None:
@@ -91,8 +82,11 @@ def start_early(settings: Settings) -> None:
         with suppress(Exception):
             open_session(settings).range(1).count()
 
-    if _has_own_driver(settings):
-        threading.Thread(target=start, daemon=True).start()
+    if settings.spark == "embedded" or settings.spark.startswith("sc://"):
+        return None
+    starting = threading.Thread(target=start, daemon=True)
+    starting.start()
+    return starting
 
 
 @cache
@@ -142,6 +136,8 @@ def _connect(url: str, conf: dict[str, str]) -> SparkSession:
 def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         raise Refusal(f"Apache Spark needs Java 17. Install it, or leave {variable('spark')} at embedded.")
+    # The JVM looks up ANSI mode by thread. This is its default, for threads that did not open the session.
+    os.environ["SPARK_ANSI_SQL_MODE"] = "true"
     conf = {
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",

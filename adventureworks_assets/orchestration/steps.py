@@ -69,7 +69,7 @@ def step(context: dg.AssetExecutionContext, run: Run, key: str, work: Callable[[
             raise
     yield from outputs
     yield from _results(context, key, findings)
-    run.lake.clear_failures(key)
+    run.lake.clear_failures(lambda asset: asset == key)
     run.progress(key, findings)
 
 

@@ -58,6 +58,7 @@ def stage(
     for part, result in batches:
         frame = conform(result, contract)
         require([Finding.of("schema", pandera_problems(table.key, frame, contract.remainder))])
+        # A row that the transformation put in another year must not be filed under this one.
         own = part.inside(frame, table.year_column)
         files += run.engine.stage(own, contract.struct, table.year_column, part.only_year).files
     staged = Staged(contract.struct.json(), table.year_column, files)

@@ -49,6 +49,7 @@ def remember_sightings(run: Run, survey: Survey, table: str | None = None) -> No
     earlier = {name: old for name, old in ledger.sightings.items() if name in seen.sightings}
     ledger.sightings = earlier | {name: new for name, new in sorted(seen.sightings.items()) if new.table not in pending}
     ledger.source, ledger.base_url, ledger.generated = seen.source, seen.base_url, seen.generated
+    ledger.first_year = run.settings.first_year
     run.lake.save_ledger()
 
 

@@ -12,13 +12,13 @@ from pyspark.sql.types import StructType
 
 from adventureworks_assets.assets.catalog import Catalog
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.errors import Refusal, Unavailable, bullets
+from adventureworks_assets.errors import Refusal, Unavailable, at_most, bullets
 from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery
-from adventureworks_assets.lake.records import REST
+from adventureworks_assets.lake.records import REST, SOURCE
 from adventureworks_assets.lake.session import start_early
-from adventureworks_assets.pipeline.origin import find_origin
+from adventureworks_assets.pipeline.origin import Origin, find_origin
 from adventureworks_assets.pipeline.planning import Plan, Planner
 from adventureworks_assets.pipeline.survey import Survey, Surveyor
 from adventureworks_assets.quality.casting import text_contract
@@ -70,33 +70,40 @@ class Run:
         self.sums: dict[str, dict[str, Any]] = {}
         """What columns add up to in a part of one version of a table; all marts are held to the same."""
         self._survey: Survey | None = None
+        self._surveyed_before = False
 
     @classmethod
     @contextmanager
     def start(cls, settings: Settings, options: Options, report: Callable[[str], None]) -> Iterator["Run"]:
         lake = Lake(settings)
-        with lake.turn(lambda: report("waiting for another run on this lake")):
+        with lake.turn(report):
             yield cls(lake, options, report)
 
     def survey(self) -> Survey:
         if self._survey is None:
-            origin, entries = None, []
-            try:
-                if not self.options.offline:
-                    origin = find_origin(self.lake)
-                    entries = origin.source.entries()
-            except Unavailable as error:
-                if not (self.options.full and self.lake.ledger.deliveries):
-                    raise
-                self.report(f"{error} Rebuilding from bronze alone.")
-                origin = None
+            origin, entries = self._list_source()
             waiting = {e.name for e in entries if self.options.settled_only and is_settling(e, self.settings)}
-            seen = {sighting.stamp for sighting in self.lake.ledger.sightings.values()}
-            if self.options.full or any(entry.stamp and entry.stamp not in seen for entry in entries):
-                start_early(self.settings)
-            surveyor = Surveyor(self.lake, self.lake.scratch(), self.report)
+            surveyor = Surveyor(
+                self.lake, self.lake.scratch(), self.report, before_reading=lambda: start_early(self.settings)
+            )
             self._survey = surveyor.survey(origin, entries, waiting, self.options.full)
+            if origin and not self._survey.problems and not self._surveyed_before:
+                # One bad file fails every bronze asset, but the run after its repair takes only that file's.
+                self.lake.clear_failures(lambda asset: asset == SOURCE or asset.startswith("bronze/"))
+            self._surveyed_before = True
         return self._survey
+
+    def _list_source(self) -> tuple[Origin | None, list[Entry]]:
+        if self.options.offline:
+            return None, []
+        try:
+            origin = find_origin(self.lake, has_turn=True)
+            return origin, origin.source.entries()
+        except Unavailable as error:
+            if not (self.options.full and self.lake.ledger.deliveries):
+                raise
+            self.report(f"{error} Rebuilding from bronze alone.")
+            return None, []
 
     def forget_survey(self) -> None:
         self._survey = None
@@ -148,9 +155,8 @@ class Run:
         if not waiting:
             self.lake.save_ledger()
             return Finding.of("safe_change", [])
-        shown = waiting[:10] + [f"and {len(waiting) - 10:,} more"] * (len(waiting) > 10)
         advice = (
             "If this is meant, use `adventureworks run --accept` (in the UI: accept: true in the lake resource's "
             "configuration). If not, mend the file or use `adventureworks withdraw FILE`."
         )
-        return Finding.of("safe_change", [bullets(f"{table.key} is waiting, because:", shown), advice])
+        return Finding.of("safe_change", [bullets(f"{table.key} is waiting, because:", at_most(10, waiting)), advice])

@@ -24,6 +24,7 @@ from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 @dataclass
 class Sifted:
     loaded: DataFrame
+    """Of all years, each row with its YEAR."""
     quarantined: DataFrame
     fates: Counter[tuple[int, str]] = field(default_factory=Counter)
     """Duplicate and superseded rows, by year."""
@@ -62,7 +63,7 @@ def sift(run: Run, table: Table, contract: Contract, text: DataFrame, scope: Sco
         place = DELIVERY, LINE, YEAR, REASON, ROW_TEXT
         set_aside = bad.select(*place).union(repeats.select(*place))
     sifted = Sifted(
-        scope.inside(loaded, year_column).select(*columns),
+        loaded.select(*columns, YEAR),
         _as_quarantine(run, scope.inside(set_aside, year_column), deliveries),
     )
     if contested is not None:

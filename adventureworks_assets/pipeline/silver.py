@@ -48,6 +48,7 @@ class _SilverBuild:
         self._by_slice = self._planner.deliveries_by_slice(table)
         self._deliveries = {d.number: d for part in scope.rebuilt for d in self._by_slice[part]}
         self._text_year = table.year_column and YEAR
+        self._rows_by_year = sum((Counter(d.reading.years) for d in self._deliveries.values()), Counter[int]())
         self._slices = {part: Slice(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
 
     def draft(self, text: DataFrame) -> Draft:
@@ -63,7 +64,7 @@ class _SilverBuild:
             quarantine = run.engine.stage(sifted.quarantined, QUARANTINE.struct, quarantine.year_column)
             excess = self._count_quarantine(quarantine)
             require([Finding.of("quarantine", excess)])
-            written = self._write([(self._scope, sifted.loaded)])
+            written = self._write(sifted.loaded)
         staged, audited = written
         findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings(sifted)]
         findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
@@ -76,17 +77,16 @@ class _SilverBuild:
         names = [delivery.name for _, delivery in sorted(self._deliveries.items())]
         return Draft(findings, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
 
-    def _write(self, batches: list[tuple[Scope, DataFrame]]) -> tuple[Staged, Audit]:
-        results = [(part, self._table(rows)) for part, rows in batches]
+    def _write(self, rows: DataFrame) -> tuple[Staged, Audit]:
+        parts = self._scope.batches(self._rows_by_year, self._run.engine.batch_rows)
+        results = [(part, self._table(part.inside(rows, self._text_year).drop(YEAR))) for part in parts]
         staged, frame = stage(self._run, self._table, self._contract, results)
         return staged, audit(self._table.key, frame, self._contract, self._table.year_column)
 
     def _write_if_clean(self, text: DataFrame) -> tuple[Staged, Audit] | None:
         """Most deliveries have no bad or repeated row, and the audit proves it without a pass of its own."""
-        readings = [delivery.reading for delivery in self._deliveries.values()]
-        years = sum((Counter(reading.years) for reading in readings), Counter[int]())
-        strays = self._text_year and not years.keys() <= set(self._planner.years)
-        if strays or any(reading.flawed for reading in readings) or not self._contract.key:
+        strays = self._text_year and not self._rows_by_year.keys() <= set(self._planner.years)
+        if strays or any(d.reading.flawed for d in self._deliveries.values()) or not self._contract.key:
             return None
         own = self._scope.inside(text, self._text_year)
         if self._scope.other_years:
@@ -95,8 +95,7 @@ class _SilverBuild:
             theirs, ours = (key_columns(side, self._contract).select(hashed) for side in (others, own))
             if theirs.join(ours, "hash").count():
                 return None
-        parts, columns = self._scope.batches(years, self._run.engine.batch_rows), self._contract.source_columns
-        staged, audited = self._write([(part, typed(part.inside(text, self._text_year), columns)) for part in parts])
+        staged, audited = self._write(typed(text, self._contract.source_columns, YEAR))
         return (staged, audited) if audited.schema.passed and audited.keys.passed else None
 
     def _count_quarantine(self, staged: Staged) -> list[str]:
@@ -126,9 +125,8 @@ class _SilverBuild:
     def _accounting(self, audited: Audit, sifted: Sifted | None) -> Finding:
         """Each number has its own source: the reader, the written files, and the sifting."""
         fates: Counter[tuple[int, str]] = Counter()
-        for delivery in self._deliveries.values():
-            for year, rows in delivery.reading.years.items():
-                fates[self._planner.slice_of(self._table, year), "read"] += rows
+        for year, rows in self._rows_by_year.items():
+            fates[self._planner.slice_of(self._table, year), "read"] += rows
         for year, rows in audited.rows.items():
             fates[self._scope.slice_of(year), LOADED] += rows
         for (year, fate), rows in sifted.fates.items() if sifted else ():

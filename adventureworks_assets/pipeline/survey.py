@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from adventureworks_assets.assets.catalog import Catalog
 from adventureworks_assets.digest import file_sha256
-from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable, bullets
+from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable, at_most, bullets
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery, Ledger, Sighting, bronze_path
 from adventureworks_assets.pipeline.intake import Intake, Unrelated
@@ -66,7 +66,7 @@ class Survey:
         causes = [f"{name}: {problem}" for name, problem in sorted(self.problems.items())]
         message = bullets("Nothing was loaded, because:", causes)
         if self.left_alone:
-            message += "\n" + bullets("Left alone:", self.left_alone[:20])
+            message += "\n" + bullets("Left alone:", at_most(20, self.left_alone))
         passing = any(isinstance(problem, Unavailable) for problem in self.problems.values())
         return Unavailable(message) if passing else Refusal(message)
 
@@ -106,11 +106,16 @@ class _Copy:
 
 class Surveyor:
     def __init__(
-        self, lake: Lake, scratch: Path, report: Callable[[str], None] = lambda _: None, read_limit: int | None = None
+        self,
+        lake: Lake,
+        scratch: Path,
+        report: Callable[[str], None] = lambda _: None,
+        read_limit: int | None = None,
+        before_reading: Callable[[], object] = lambda: None,
     ) -> None:
         """Past `read_limit` bytes in all, files are taken to hold every year, unread: enough to plan by."""
         self._lake, self._scratch, self._report, self._read_limit = lake, scratch, report, read_limit
-        self._unread = False
+        self._unread, self._before_reading = False, before_reading
         self._catalog = Catalog(lake.settings, lake.ledger)
         self._intake = Intake(lake.settings, self._catalog)
         self._standing = {d.name: d for d in lake.ledger.current() if not d.adds}
@@ -127,7 +132,7 @@ class Surveyor:
         arrived = {arrival.delivery.number for arrival in found.arrivals}
         again = ledger.current() * full + outdated_readings(self._lake, ledger, self._intake)
         again = list({d.number: d for d in again if d.number not in arrived}.values())
-        self._mind_limit(delivery.bytes for delivery in again)
+        self._prepare_to_read([delivery.bytes for delivery in again])
         self._add(_in_parallel(self._read_again, again, self._cores))
         self._require_tables()
         return found
@@ -147,7 +152,7 @@ class Surveyor:
         ]
         new = sorted(self._sort_out(copies + self._fetch_all(orphans)), key=lambda copy: copy.entry.name)
         scan = max((delivery.number for delivery in ledger.deliveries), default=0) + 1
-        self._mind_limit(copy.fetched.size for copy in new)
+        self._prepare_to_read([copy.fetched.size for copy in new])
         largest_first = sorted(enumerate(new, scan), key=lambda pair: -pair[1].fetched.size)
         self._add(_in_parallel(lambda pair: self._read(pair[0], pair[1], scan), largest_first, self._cores))
         self._describe_copies()
@@ -262,7 +267,9 @@ class Surveyor:
         self._report(f"read {delivery.name} again from bronze")
         return Arrival(delivery.model_copy(update={"reading": reading}), text)
 
-    def _mind_limit(self, sizes: Iterable[int]) -> None:
+    def _prepare_to_read(self, sizes: list[int]) -> None:
+        if sizes:
+            self._before_reading()
         self._unread = self._read_limit is not None and sum(sizes) > self._read_limit
 
     def _require_tables(self) -> None:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -103,12 +104,8 @@ def _fits_a_cell(number: int | Decimal) -> bool:
     return len(f"{Decimal(number):f}".replace(".", "").strip("-0")) <= 15
 
 
-def _write_csv_file(stream: Any, file: BinaryIO) -> None:
-    write_csv(stream, file, for_spreadsheets=True)
-
-
 FILE_FORMATS: dict[str, Callable[[Any, BinaryIO], None]] = {
-    "csv": _write_csv_file,
+    "csv": partial(write_csv, for_spreadsheets=True),
     "json": write_json,
     "parquet": _write_parquet,
     "xlsx": _write_workbook,

@@ -12,7 +12,7 @@ from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.lake.records import REST, Publication, PublishedTable
 from adventureworks_assets.quality.findings import Finding, require
-from adventureworks_assets.serving.views import identifier, stream_table
+from adventureworks_assets.serving.views import column_list, identifier, stream_table
 from adventureworks_assets.settings import Settings, variable
 
 STATE = "_published"
@@ -84,8 +84,7 @@ class _Transaction:
         return {name: state for name, state in states if (name,) in present}
 
     def _create(self, name: str, table: PublishedTable) -> None:
-        columns = ", ".join(f"{identifier(column)} {kind}" for column, kind in table.columns.items())
-        self._cursor.execute(f"create table {self._name(name)} ({columns})")
+        self._cursor.execute(f"create table {self._name(name)} ({column_list(table)})")
 
     def _replace(self, name: str, table: PublishedTable, changed: list[int]) -> int:
         """DELETE, not TRUNCATE, so that readers go on seeing the earlier rows until the commit."""

@@ -23,6 +23,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def column_list(table: PublishedTable) -> str:
+    return ", ".join(f"{identifier(name)} {kind}" for name, kind in table.columns.items())
+
+
 def select_all(table: PublishedTable, home: Path) -> str:
     """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""
     selects = []

@@ -9,7 +9,7 @@ from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Publication, Served
 from adventureworks_assets.quality.findings import Finding, require
 from adventureworks_assets.serving.marts import load_marts
-from adventureworks_assets.serving.views import OFFLINE, create_view, identifier, select_all
+from adventureworks_assets.serving.views import OFFLINE, column_list, create_view, identifier, select_all
 from adventureworks_assets.settings import is_url
 
 MART_ROWS = 1_000_000
@@ -42,9 +42,8 @@ def _create_tables(
 ) -> None:
     for key, table in publication.tables.items():
         if key in marts:
-            columns = ", ".join(f"{identifier(name)} {kind}" for name, kind in table.columns.items())
             connection.execute(
-                f"create schema if not exists gold; create table {identifier(*key.split('/'))} ({columns})"
+                f"create schema if not exists gold; create table {identifier(*key.split('/'))} ({column_list(table)})"
             )
         else:
             create_view(connection, key, select_all(table, lake.settings.home))
@@ -57,7 +56,9 @@ def _create_tables(
 def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Finding:
     problems = []
     for key, table in publication.tables.items():
-        [(rows,)] = connection.execute(f"select count(*) from {identifier(*key.split('/'))}").fetchall()
+        # For count(*) over several years, DuckDB would read the whole first column.
+        counted = identifier(table.year_column) if table.year_column else "*"
+        [(rows,)] = connection.execute(f"select count({counted}) from {identifier(*key.split('/'))}").fetchall()
         if rows != table.build.rows:
             problems.append(f"warehouse: {key} shows {rows:,} rows, but {table.build.rows:,} were built")
     return Finding.of("complete", problems, f"{len(publication.tables)} tables show the rows that were built.")

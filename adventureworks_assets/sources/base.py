@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Protocol
 
+from adventureworks_assets.settings import variable
 from adventureworks_assets.sources import limits
 
+CANNOT_CONSUME = f"Consume mode cannot delete from an HTTP source. Unset {variable('consume')}."
 _TEMPORARY = ("*.part", "*.partial", "*.filepart", "*.crdownload", "*.download", "*.tmp", "*.temp", "*.swp")
 _SYSTEM = (".*", "~*", "*~", "*.lock", "*.bak", "__macosx", "$recycle.bin", "thumbs.db", "desktop.ini")
 

@@ -9,14 +9,20 @@ from adventureworks_assets.storage import Store
 
 
 class BucketSource:
-    def __init__(self, store: Store, lake: str) -> None:
-        self._store, self._lake = store, lake
+    def __init__(self, store: Store, may_be_empty: bool) -> None:
+        """A store cannot tell an empty prefix from a mistyped one, so the caller says which to expect."""
+        self._store, self._may_be_empty = store, may_be_empty
 
     def entries(self) -> list[Entry]:
+        files = self._store.files("")
+        if not (files or self._may_be_empty):
+            raise Unavailable(f"There is no file under {self._store.url()}/. Check the source's spelling.")
+        # A lake inside the source must not feed itself, or another.
+        lakes = tuple({file.key.partition("/_meta/")[0] + "/" for file in files if "/_meta/" in file.key})
         return [
             Entry(file.key, self._store.url(file.key), file.stamp, file.size, file.changed_at)
-            for file in self._store.files("")
-            if not is_hidden(file.key) and not self._store.url(file.key).startswith(f"{self._lake}/")
+            for file in files
+            if not is_hidden(file.key) and not file.key.startswith(lakes)
         ]
 
     def _is_unchanged(self, entry: Entry) -> bool:

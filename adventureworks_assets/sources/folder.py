@@ -18,8 +18,9 @@ def _cannot_list(error: OSError) -> None:
 
 
 class FolderSource:
-    def __init__(self, root: Path) -> None:
-        self._root, self._store = root, LocalStore(root)
+    def __init__(self, root: Path, has_turn: bool) -> None:
+        """Only with the lake's turn is a file that was set aside for deletion known to be a dead run's."""
+        self._root, self._store, self._has_turn = root, LocalStore(root), has_turn
 
     def entries(self) -> list[Entry]:
         found = []
@@ -30,7 +31,7 @@ class FolderSource:
             ]
             for name in files:
                 path = Path(folder, name)
-                if name.startswith(_CLAIMED):
+                if self._has_turn and name.startswith(_CLAIMED):
                     path = _hand_back(path)
                 key = path.relative_to(self._root).as_posix()
                 if not is_hidden(key) and (file := self._store.stat(key)):

@@ -12,10 +12,11 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
+from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable, redact
 from adventureworks_assets.settings import DEFAULT_BASE_URL, Settings, is_url
 from adventureworks_assets.sources import limits
-from adventureworks_assets.sources.base import Entry, Fetched, save
+from adventureworks_assets.sources.base import CANNOT_CONSUME, Entry, Fetched, save
 from adventureworks_assets.sources.manifest import parse_manifest
 
 ATTEMPTS = 6
@@ -65,7 +66,7 @@ class WebSource:
         return self._download(self._urls[entry.name], target, known_stamp, limits.FILE_BYTES)
 
     def remove(self, entry: Entry, sha256: str) -> None:
-        raise Refusal("Consume mode cannot delete from an HTTP source.")
+        raise Refusal(CANNOT_CONSUME)
 
     def _download(self, url: str, target: Path, known_stamp: str | None, limit: int) -> Fetched | None:
         retrying = Retrying(
@@ -86,9 +87,9 @@ class WebSource:
         return bearer
 
     def _attempt(self, url: str, target: Path, known_stamp: str | None, limit: int) -> Fetched | None:
-        # A validator means nothing for another URL, so the stamp starts with its own.
+        # A validator means nothing for another URL, so the stamp starts with a digest of its own.
         stamped_url, _, validators = (known_stamp or "").partition("\n")
-        headers = json.loads(validators) if stamped_url == redact(url) else {}
+        headers = json.loads(validators) if stamped_url == digest(url) else {}
         try:
             with requests.get(
                 url, headers=headers, auth=self._authorization(url), stream=True, timeout=TIMEOUT_SECONDS
@@ -99,7 +100,7 @@ class WebSource:
                 declared = response.headers.get("Content-Length", "")
                 limits.enforce(int(declared) if declared.isdecimal() else 0, limit, "its size in bytes")
                 sent = {ask: response.headers[told] for told, ask in _VALIDATORS.items() if told in response.headers}
-                stamp = f"{redact(url)}\n{json.dumps(sent)}"
+                stamp = f"{digest(url)}\n{json.dumps(sent)}"
                 fetched = save(response.iter_content(limits.MIB), target, stamp, limit)
         except requests.RequestException as error:
             # The library's own message would repeat the URL with its secrets.

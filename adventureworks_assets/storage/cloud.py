@@ -3,7 +3,7 @@
 import io
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -115,9 +115,15 @@ class CloudStore:
     def clear(self, prefix: str) -> None:
         self.delete(file.key for file in self.files(prefix))
 
-    def lock(self, key: str, on_wait: Callable[[], None]) -> AbstractContextManager[Callable[[], None]]:
-        self.stat(key)  # An unreachable store fails here, with a clear message.
-        return hold_lease(self._objects, key, on_wait)
+    @contextmanager
+    def lock(self, key: str, on_wait: Callable[[], None]) -> Iterator[Callable[[], None]]:
+        with ExitStack() as turn:
+            try:
+                with self._reaching():
+                    renew = turn.enter_context(hold_lease(self._objects, key, on_wait))
+            except FileNotFoundError:
+                raise Unavailable(f"Cannot use {self._location}: there is no such bucket or container.") from None
+            yield self._reaching()(renew)
 
     def is_locked(self, key: str) -> bool:
         lease = self.stat(key)

@@ -58,6 +58,8 @@ def vacuum(lake: Lake, snapshot: Snapshot, hours: int = RETENTION_HOURS, dry_run
             full=True,
             keep_versions=[version for version in published if version < snapshot.version] or None,
         )
+    except DeltaError as error:
+        raise Refusal(f"Cannot vacuum {dotted(snapshot.key)}: {error}") from None
     finally:
         lake.tables.forget(snapshot.key)
     if is_url(lake.settings.lake) and not dry_run:

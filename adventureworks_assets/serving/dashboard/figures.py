@@ -5,6 +5,7 @@ from typing import Any
 
 import duckdb
 
+from adventureworks_assets.errors import at_most
 from adventureworks_assets.lake.records import Publication, tally
 from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.serving.views import connect
@@ -86,12 +87,12 @@ def _top_customers() -> str:
 def _quality(publication: Publication) -> dict[str, Any]:
     builds = {key: table.build for key, table in publication.tables.items()}
     silver = {key.removeprefix("silver/"): build for key, build in builds.items() if key.startswith("silver/")}
-    findings = [finding for build in builds.values() for finding in build.findings]
+    findings = publication.findings
     return {
         "loaded_at": f"{max(build.built_at for build in builds.values()):%Y-%m-%d %H:%M} UTC",
         "generated": publication.generated,
         "checks": len(findings),
         "passed": sum(finding.passed for finding in findings),
-        "warnings": [line for finding in findings if not finding.passed for line in finding.message.splitlines()][:30],
+        "warnings": at_most(30, publication.warnings),
         "tables": [{"table": name, **tally(build.slices, "fates")} for name, build in sorted(silver.items())],
     }

@@ -14,7 +14,7 @@ from adventureworks_assets.sources.reading.layout import Layout, snake_case, squ
 Renames = Mapping[str, Mapping[str, str]]
 """For each table, a file's name for a column and the table's."""
 
-_DATA_FILE = re.compile(r"(?i)\.(csv|tsv|xlsx|xlsm|xls|parquet)(\.gz)?$")
+_DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx|xlsm|xls|parquet)(\.gz)?$")
 
 
 class Mismatch(Refusal):
