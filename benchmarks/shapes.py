@@ -42,9 +42,13 @@ def twelve_years(folder: Path, scale: int) -> None:
     generate(folder, scale, seed=2, years=12)
 
 
-def a_file_a_day(folder: Path, scale: int) -> None:
-    """1,277 files, with ISO dates, since one day's file cannot show its order of day and month."""
+def four_years(folder: Path, scale: int) -> None:
     generate(folder, scale, seed=3, years=4)
+
+
+def a_file_a_day(folder: Path, scale: int) -> None:
+    """The four years as 1,277 files, with ISO dates, since one day's file cannot show its order of day and month."""
+    four_years(folder, scale)
     for path in list(folder.glob("*Sales*")):
         header, *lines = path.read_text().splitlines(keepends=True)
         for day, rows in groupby(lines, key=lambda line: line.partition(",")[0]):
@@ -54,7 +58,7 @@ def a_file_a_day(folder: Path, scale: int) -> None:
 
 
 SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows]
-SHAPES = [*SAME_FIGURES, two_million_customers, twelve_years, a_file_a_day]
+SHAPES = [*SAME_FIGURES, two_million_customers, twelve_years, four_years, a_file_a_day]
 
 
 def shapes(scale: int) -> None:

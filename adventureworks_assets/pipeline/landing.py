@@ -54,8 +54,11 @@ def remember_sightings(run: Run, survey: Survey, table: str | None = None) -> No
 
 
 def _store_text(run: Run, arrival: Arrival) -> None:
-    for part in arrival.text.iterdir():
-        run.lake.store.put(f"{arrival.delivery.text_folder}/{part.name}", part)
+    folder = arrival.delivery.text_folder
+    parts = {f"{folder}/{part.name}": part for part in arrival.text.iterdir()}
+    for key, part in parts.items():
+        run.lake.store.put(key, part)
+    run.text_files[folder] = sorted(parts)
 
 
 def _store_file(run: Run, arrival: Arrival) -> None:
@@ -72,9 +75,9 @@ def _check(run: Run, table: Table, survey: Survey, deliveries: list[Delivery]) -
         return Finding.of("schema", [], "No new rows.")
     key, expected = f"bronze/{table.name}", sum(delivery.reading.rows for delivery in filled)
     contract = Planner(run.lake, survey.ledger).catalog.contract(table, survey.ledger)
-    problems, cached = [], run.text_files()
+    problems = []
     for kinds, delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.items():
-        frame = run.engine.read_as_stored(cached[delivery.text_folder][0])
+        frame = run.engine.read_as_stored(run.text_files[delivery.text_folder][0])
         columns = [
             *(kinds if table.contract is None else (c.name for c in contract.source_columns)),
             DELIVERY,

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, get_args
 
 from pyspark.sql import DataFrame
@@ -115,15 +116,16 @@ class Run:
         return self.planner().catalog.contract(table, self.lake.ledger)
 
     def text_frame(self, contract: Contract, deliveries: Iterable[Delivery]) -> DataFrame:
-        cached = self.text_files()
-        files = []
+        cached, files = self.text_files, []
         for delivery in deliveries:
             if delivery.reading.rows and delivery.text_folder not in cached:
                 raise Refusal(f"{delivery.name} has to be read again: materialize bronze/{delivery.table}.")
             files += cached.get(delivery.text_folder, [])
         return self.engine.read({REST: files}, text_contract(contract).struct)
 
+    @cached_property
     def text_files(self) -> dict[str, list[str]]:
+        """By folder. Listed once, since there may be thousands."""
         by_folder: dict[str, list[str]] = {}
         for file in self.lake.store.files(TEXT_CACHE):
             by_folder.setdefault(file.key.rpartition("/")[0], []).append(file.key)

@@ -6,6 +6,7 @@ the `csv` module, which can tell each row's true line.
 
 import csv
 import io
+import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -52,9 +53,9 @@ class DelimitedGrid:
     def _below(self, header_line: int) -> Iterator[bytes]:
         for chunk in self._stream.chunks():
             if header_line:
-                skipped = chunk.splitlines(keepends=True)[:header_line]
-                header_line -= len(skipped)
-                chunk = chunk[sum(map(len, skipped)) :]
+                ends = [found.end() for found in islice(re.finditer(rb"\r\n?|\n", chunk), header_line)]
+                header_line -= len(ends)
+                chunk = chunk[ends[-1] :]
             if chunk:
                 yield chunk
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +26,7 @@ def plain(column: str) -> str:
     return f"{column}__plain"
 
 
+@lru_cache(maxsize=1024)
 def squash(header: str) -> str:
     """A header without letter case, spacing or punctuation."""
     return re.sub(r"[\W_]+", "", header.lower())
