@@ -1,5 +1,6 @@
 """Source and lake on S3 and Azure. Runs are processes, because the engine reads its credentials once."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,6 +35,21 @@ def test_the_real_files_give_the_published_figures(project, real_data, bucket):
     move_to(url, project, (real_data / "aw2020").iterdir())
     project.process("adventureworks", "run")
     assert_published(project)
+
+
+@pytest.mark.needs("azurite-blob")
+@pytest.mark.parametrize("bucket", ["azure"], indirect=True)
+def test_a_sas_token_serves_in_place_of_the_key_and_is_stored_nowhere(project, bucket, monkeypatch):
+    move_to(bucket, project, project.source.iterdir())
+    token = clouds.azure_sas(os.environ["AZURE_STORAGE_ACCOUNT_KEY"])
+    monkeypatch.delenv("AZURE_STORAGE_ACCOUNT_KEY")
+    monkeypatch.setenv("AZURE_STORAGE_SAS_TOKEN", token)
+    output = project.process("adventureworks", "run")
+    assert project.totals() == totals_in(project.source)
+    signature, store = token.rpartition("sig=")[2].encode(), open_store(bucket)
+    local = [path.read_bytes() for path in (project.folder / "local").rglob("*") if path.is_file()]
+    stored = [store.read(file.key) for file in store.files("lake")]
+    assert not any(signature in content for content in [output.encode(), *local, *stored])
 
 
 def test_sensor_turns_history_and_vacuum(project, bucket):

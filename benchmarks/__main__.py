@@ -2,7 +2,7 @@ import subprocess
 
 import click
 
-from benchmarks import builds, interfaces, serving, shapes
+from benchmarks import builds, cluster, interfaces, serving, shapes
 from benchmarks.harness import PEERS
 
 scales = click.option("--scale", "scales", type=int, multiple=True, default=[1], help="Can be repeated.")
@@ -41,6 +41,14 @@ def each_interface(scales: list[int]) -> None:
     """The command, Dagster's command, the UI and the sensor. Needs chromium."""
     for scale in scales:
         interfaces.interfaces(scale)
+
+
+@benchmarks.command("cluster")
+@scales
+def on_a_cluster(scales: list[int]) -> None:
+    """The driver's time and memory, with two workers of one core and 1 GB."""
+    for scale in scales:
+        cluster.driver(scale)
 
 
 @benchmarks.command("serving")

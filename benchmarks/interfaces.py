@@ -2,10 +2,11 @@
 
 import shutil
 import time
+from functools import partial
 
 from adventureworks_assets_tests.support.project import sale
 from adventureworks_assets_tests.support.servers import browser_page, dagster_ui, wait_until
-from adventureworks_assets_tests.support.ui import materialize_all, runs
+from adventureworks_assets_tests.support.ui import GRAPH, REFRESH_JOB, materialize_all, runs
 from benchmarks.harness import WORK, fresh, measure, ours, report, require_figures, scaled
 
 
@@ -20,16 +21,17 @@ def interfaces(scale: int) -> None:
     report(f"x{scale} dagster asset materialize", measure(project.start("dagster", *command)))
     require_figures(project, scale)
 
-    project = fresh("interface", scaled(scale))
-    project.settings["settle_seconds"] = 10**9  # Keeps the sensor out of it.
-    with dagster_ui(project, "adventureworks", "ui") as url:
-        with browser_page() as page:
-            materialize_all(page, url)
-            started = time.perf_counter()
-            wait_until(lambda: runs(url), "the first run")
-        wait_until((project.lake / "dashboard.html").exists, "the backfill", 1800)
-        _say(f"x{scale} Materialize all in the UI", started)
-    require_figures(project, scale)
+    for what, where in (("the asset graph", GRAPH), ("the refresh job", REFRESH_JOB)):
+        project = fresh("interface", scaled(scale))
+        project.settings["settle_seconds"] = 10**9  # Keeps the sensor out of it.
+        with dagster_ui(project, "adventureworks", "ui") as url:
+            with browser_page() as page:
+                materialize_all(page, url, where)
+                started = time.perf_counter()
+                wait_until(partial(runs, url), "the first run")
+            wait_until((project.lake / "dashboard.html").exists, "the backfill", 1800)
+            _say(f"x{scale} Materialize all on {what}", started)
+        require_figures(project, scale)
 
     project = fresh("interface", WORK / "interface/source")
     shutil.copytree(scaled(scale), project.source)

@@ -3,6 +3,7 @@
 import base64
 import tempfile
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import requests
 
@@ -39,7 +40,16 @@ def azure():
             variables = {
                 "AZURE_STORAGE_ENDPOINT": endpoint,
                 "AZURE_ALLOW_HTTP": "true",
+                # A library that finds no credentials would otherwise ask the cloud's metadata address.
+                "AZURE_MSI_ENDPOINT": endpoint,
                 "AZURE_STORAGE_ACCOUNT_NAME": "shop",
                 "AZURE_STORAGE_ACCOUNT_KEY": key,
             }
             yield "az://sales", variables
+
+
+def azure_sas(key):
+    from azure.storage.blob import generate_container_sas
+
+    expiry = datetime.now(UTC) + timedelta(hours=1)
+    return generate_container_sas("shop", "sales", key, permission="racwdl", expiry=expiry)
