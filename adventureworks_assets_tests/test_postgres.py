@@ -4,8 +4,8 @@ import psycopg
 import pytest
 
 from adventureworks_assets.serving import postgres as publisher
-from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS
-from adventureworks_assets_tests.support.project import sale
+from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS, totals_in
+from adventureworks_assets_tests.support.project import ROOT, sale
 from adventureworks_assets_tests.support.servers import PASSWORD, kill, postgres, postgres_programs, wait_until
 
 pytestmark = pytest.mark.needs("postgres")
@@ -81,3 +81,22 @@ def test_a_wrong_password_shows_nowhere(built, url):
     message = built.refused()
     assert "authentication failed" in message and "wrong-4711" not in message
     assert not [path for path in built.lake.rglob("*") if path.is_file() and b"wrong-4711" in path.read_bytes()]
+
+
+def test_dagster_keeps_its_runs_in_postgres_as_the_deployment_page_says(project, monkeypatch):
+    page = (ROOT / "docs/deployment.md").read_text()
+    (project.folder / "dagster.yaml").write_text(page.split("```yaml")[1].split("```")[0])
+    succeeded = "select count(*) from runs where status = 'SUCCESS'"
+    with postgres() as url:
+        monkeypatch.setenv("DAGSTER_HOME", str(project.folder))
+        monkeypatch.setenv("DAGSTER_POSTGRES_URL", url)
+        project.process("adventureworks", "run")
+        assert psql(url, succeeded) == "1"
+        project.append("Sales_2016", sale("N1"))
+        project.settings["settle_seconds"] = 0
+        daemon = project.start("dagster-daemon", "run", "-w", ROOT / "workspace.yaml", stdout=subprocess.DEVNULL)
+        try:
+            wait_until(lambda: psql(url, succeeded) == "2", "the sensor's run")
+        finally:
+            kill(daemon)
+    assert project.totals() == totals_in(project.source)
