@@ -89,7 +89,7 @@ def test_dagster_keeps_its_runs_in_postgres_as_the_deployment_page_says(project,
     succeeded = "select count(*) from runs where status = 'SUCCESS'"
     with postgres() as url:
         monkeypatch.setenv("DAGSTER_HOME", str(project.folder))
-        monkeypatch.setenv("DAGSTER_POSTGRES_URL", url)
+        monkeypatch.setenv("DAGSTER_POSTGRES_URL", url.replace("postgresql:", "postgresql+psycopg2:"))
         project.process("adventureworks", "run")
         assert psql(url, succeeded) == "1"
         project.append("Sales_2016", sale("N1"))
