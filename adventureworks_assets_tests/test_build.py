@@ -90,6 +90,20 @@ def test_years_built_one_at_a_time_equal_those_built_together(built, clean_table
     assert built.tables() == clean_tables
 
 
+def test_bad_and_repeated_rows_are_sifted_alike_a_year_at_a_time(built, monkeypatch):
+    built.append("Sales_2016", sale("N1"), sale("N1"), sale("N1", quantity=2), sale("N2", "no date"))
+    built.append("Sales_2017", sale("N3", "6/15/2017", quantity=0), sale("N3", "6/15/2017"))
+    built.run()
+    together = built.tables(["silver", "quarantine"])
+    assert built.query("select order_number, order_quantity from silver.sales where order_number < 'O' order by 1") == [
+        ("N1", 1),
+        ("N3", 1),
+    ]
+    monkeypatch.setattr("adventureworks_assets.lake.engine.BATCH_ROWS", 1)
+    built.run("--full")
+    assert built.tables(["silver", "quarantine"]) == together
+
+
 def test_one_year_leaves_the_warehouse_unpublished_and_says_why(project, clean_tables):
     assert "silver/sales (2015, 2017)" in project.refused("run", "--year", 2016)
     assert not (project.lake / "warehouse.duckdb").exists()

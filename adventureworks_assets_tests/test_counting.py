@@ -1,5 +1,7 @@
 """Distinct counts and key proofs, on the values that their shortcuts could confuse."""
 
+from collections import Counter
+
 import pandera.pyspark as pa
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.quality.audit import audit
 from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.quality.uniqueness import flag_marks, mark_of, repeated_marks, share_a_mark
 from adventureworks_assets.settings import Settings
 from adventureworks_assets_tests.support.figures import awkward_orders
 
@@ -44,10 +47,11 @@ def test_orders_are_counted_exactly_whatever_their_numbers(built):
     )
 
 
+KEYS = st.tuples(st.text("01A\u00e9", max_size=3), st.sampled_from([-1, 0, 1, 63, 64]))
+
+
 @settings(max_examples=40)
-@given(
-    st.lists(st.tuples(st.text("01A\u00e9", max_size=3), st.sampled_from([-1, 0, 1, 63, 64])), min_size=1, max_size=12)
-)
+@given(st.lists(KEYS, min_size=1, max_size=12))
 @example([("1", 1), ("11", 1)])
 @example([("SO1", 64), ("SO1", 64)])
 def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
@@ -57,6 +61,33 @@ def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
     )
     for key, values in ((["name", "line"], rows), (["line"], [line for _, line in rows])):
         assert audit("t", frame, Contract.of_types("", types, key)).keys.passed == (len(set(values)) == len(rows))
+
+
+@settings(max_examples=25)
+@given(st.dictionaries(KEYS | st.tuples(st.none(), st.none()), st.integers(1, 5), min_size=1, max_size=8))
+@example({("SO10", 1): 3, ("SO11", 1): 1})
+@example({("SO10", 1): 4, ("SO11", 1): 2})
+@example({("", 63): 2, (None, None): 2})
+def test_every_repeated_key_is_flagged_and_no_key_unless_one_repeats(spark, times):
+    frame = spark.createDataFrame(list(Counter(times).elements()), "name string, line int")
+    for names in (["name", "line"], ["line"]):
+        mark = mark_of([(F.col(name), frame.schema[name].dataType) for name in names])
+        rows = flag_marks(frame, mark, repeated_marks(frame, mark), "flag").select(*names, "flag").collect()
+        repeated = {key for key, count in Counter(row[:-1] for row in rows).items() if count > 1}
+        flagged = {row[:-1] for row in rows if row.flag}
+        assert len(rows) == sum(times.values())
+        assert repeated <= flagged
+        assert bool(repeated) == bool(flagged)
+
+
+def test_neighbouring_keys_are_not_taken_for_repeats(spark):
+    numbers = spark.range(1000).select(F.expr("concat('SO', id)").alias("name"), "id")
+    mark, twice = mark_of([(F.col("name"), T.StringType())]), numbers.where("id in (7, 500)")
+    frame = numbers.union(twice)
+    flagged = flag_marks(frame, mark, repeated_marks(frame, mark), "flag").where("flag")
+    assert sorted(row.id for row in flagged.collect()) == [7, 7, 500, 500]
+    assert share_a_mark(numbers, twice, mark)
+    assert not share_a_mark(numbers.where("id % 2 = 0"), numbers.where("id % 2 = 1"), mark)
 
 
 def test_a_rule_finds_nan_which_parquet_statistics_leave_out(spark, tmp_path):

@@ -4,13 +4,14 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
+from operator import or_
 
 import pyarrow.parquet as pq
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 
 from adventureworks_assets.lake.delta import DataFile, Staged, year_in
 from adventureworks_assets.lake.lake import WORK, Lake
@@ -18,6 +19,11 @@ from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
 
 BATCH_ROWS = 4_000_000
+
+
+def is_among(year: Column, years: Iterable[int]) -> Column:
+    """Not an equality, from which Sail would learn that the year is constant: see `Engine.for_grouping`."""
+    return reduce(or_, [(year > own - 1) & (year < own + 1) for own in years])
 
 
 class Engine:

@@ -67,6 +67,13 @@ _SAIL = {
     "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
     "SAIL_PARQUET__STATISTICS_ENABLED": "chunk",
 }
+_SAIL_PLANS = {
+    # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
+    "execution.skip_partial_aggregation_probe_ratio_threshold": 0.25,
+    # Up to this size, one shared hash table costs less than shuffling the join's large side.
+    "optimizer.hash_join_single_partition_threshold": 64 << 20,
+    "optimizer.hash_join_single_partition_threshold_rows": 4_000_000,
+}
 
 
 def open_session(settings: Settings) -> SparkSession:
@@ -93,8 +100,8 @@ def start_early(settings: Settings) -> threading.Thread | None:
 def _session(engine: str, own: tuple[tuple[str, str], ...]) -> SparkSession:
     if engine == "embedded":
         session = _connect(_start_sail(), _SAME_RESULTS)
-        # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
-        session.sql("set datafusion.execution.skip_partial_aggregation_probe_ratio_threshold = 0.25").collect()
+        for name, value in _SAIL_PLANS.items():
+            session.sql(f"set datafusion.{name} = {value}").collect()
         return session
     if engine.startswith("sc://"):
         return _connect(engine, _SAME_RESULTS | _APACHE_SQL | dict(own))

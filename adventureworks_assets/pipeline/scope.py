@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.engine import is_among
 from adventureworks_assets.lake.records import REST, Slice
 from adventureworks_assets.pipeline.run import Run
 
@@ -42,8 +41,7 @@ class Scope:
         year = F.col(year_column)
         if REST in self.rebuilt:
             return frame.where(~year.isin(self.other_years))
-        # Not an equality, from which Sail would learn that the year is constant: see `Engine.for_grouping`.
-        return frame.where(reduce(or_, [(year > own - 1) & (year < own + 1) for own in self.rebuilt]))
+        return frame.where(is_among(year, self.rebuilt))
 
     def batches(self, rows_by_year: Mapping[int, int], limit: float) -> list["Scope"]:
         """Large years one at a time, so that memory goes with a year's size; small ones together."""

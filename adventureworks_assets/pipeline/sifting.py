@@ -5,18 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pyspark.sql.functions as F
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
-from adventureworks_assets.quality import precedence
 from adventureworks_assets.quality.audit import EXAMPLES
-from adventureworks_assets.quality.casting import REASON, ROW_TEXT, judged, typed
+from adventureworks_assets.quality.casting import REASON, ROW_TEXT, faults_of, is_bad, judged, typed, typed_value
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Hold
-from adventureworks_assets.quality.precedence import FATE, LOADED, QUARANTINED, SUPERSEDED, WINNER, WINNER_YEAR
+from adventureworks_assets.quality.precedence import (
+    FATE,
+    LOADED,
+    QUARANTINED,
+    SUPERSEDED,
+    WINNER,
+    WINNER_YEAR,
+    with_fates,
+)
+from adventureworks_assets.quality.uniqueness import flag_marks, mark_of, repeated_marks
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 
@@ -42,33 +50,50 @@ def key_columns(text: DataFrame, contract: Contract) -> DataFrame:
     return typed(text, [column for column in contract.source_columns if column.name in identity(contract)])
 
 
+def key_mark(contract: Contract) -> Column:
+    """Of a row of text."""
+    return mark_of([(typed_value(c), c.type) for c in contract.source_columns if c.name in identity(contract)])
+
+
 def sift(run: Run, table: Table, contract: Contract, text: DataFrame, scope: Scope) -> Sifted:
-    """`text` holds all years: a key's other rows may stand in one that is not being built."""
+    """`text` holds all years: a key's other rows may stand in one that is not being built.
+
+    Only the rows that are bad or may share a key are looked at closely. All others are loaded.
+    """
     key, columns = identity(contract), [column.name for column in contract.source_columns]
     deliveries = {delivery.number: delivery for delivery in run.lake.ledger.current(table.name)}
-    year_column, years = table.year_column and YEAR, run.settings.years
-    outside = f"{table.dated_by} is outside the years from {variable('first_year')} ({years[0]}) to now"
-    rows = judged(text, contract, [(~F.col(YEAR).between(years[0], years[-1]), outside)] if year_column else [])
-    good, bad = rows.where(F.col(REASON).isNull()), rows.where(F.col(REASON).isNotNull())
-    shared = run.engine.keep(precedence.shared_keys(key_columns(text, contract), key))
-    loaded, set_aside = good, bad
-    contested = None
-    if not shared.isEmpty():
-        contested = run.engine.keep(precedence.with_fates(precedence.with_keys(good, key, shared, True), key, columns))
+    year_column, years, faults = table.year_column and YEAR, run.settings.years, faults_of(contract)
+    if year_column:
+        outside = f"{table.dated_by} is outside the years from {variable('first_year')} ({years[0]}) to now"
+        faults.append((~F.col(YEAR).between(years[0], years[-1]), F.lit(outside)))
+    repeated = run.engine.keep(repeated_marks(text, key_mark(contract)))
+    if repeated.isEmpty():
+        suspects = scope.inside(text, year_column).where(is_bad(faults))
+    else:
+        suspects = flag_marks(text, key_mark(contract), repeated, "_rival").where(is_bad(faults) | F.col("_rival"))
+    suspects = run.engine.keep(judged(suspects, contract, faults))
+    set_aside, rivals = suspects.where(F.col(REASON).isNotNull()), suspects.where(F.col(REASON).isNull())
+    left_out, contested = set_aside.select(_place()), None
+    if not rivals.isEmpty():
+        contested = run.engine.keep(with_fates(rivals, key, columns))
         repeats = contested.where(F.col(FATE) == QUARANTINED).withColumn(
             REASON, F.lit(f"an earlier row of the file has the same {', '.join(key)} and other values")
         )
-        winners = contested.where(F.col(FATE) == LOADED).select(*columns, YEAR)
-        loaded = precedence.with_keys(good, key, shared, False).select(*columns, YEAR).union(winners)
-        place = DELIVERY, LINE, YEAR, REASON, ROW_TEXT
-        set_aside = bad.select(*place).union(repeats.select(*place))
+        set_aside = set_aside.union(repeats.select(*set_aside.columns))
+        left_out = left_out.union(contested.where(F.col(FATE) != LOADED).select(_place()))
+    loaded = text.join(left_out.toDF("_left_out"), _place() == F.col("_left_out"), "left_anti")
     sifted = Sifted(
-        loaded.select(*columns, YEAR),
+        typed(loaded, contract.source_columns, YEAR),
         _as_quarantine(run, scope.inside(set_aside, year_column), deliveries),
     )
     if contested is not None:
         _account(sifted, contested, key, deliveries, lambda frame: scope.inside(frame, year_column))
     return sifted
+
+
+def _place() -> Column:
+    """Delivery and line as one number. No file within the size limits has 2**40 lines."""
+    return F.shiftleft(F.col(DELIVERY).cast("long"), 40).bitwiseOR(F.col(LINE))
 
 
 def _as_quarantine(run: Run, rows: DataFrame, deliveries: dict[int, Delivery]) -> DataFrame:

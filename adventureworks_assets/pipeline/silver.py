@@ -13,13 +13,13 @@ from adventureworks_assets.lake.records import Slice, tally
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
-from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, sift
+from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, key_mark, sift
 from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit
 from adventureworks_assets.quality.casting import typed
 from adventureworks_assets.quality.findings import Finding, Hold, require
 from adventureworks_assets.quality.precedence import DUPLICATE, LOADED, QUARANTINED, SUPERSEDED
 from adventureworks_assets.quality.quarantine import QUARANTINE
-from adventureworks_assets.quality.uniqueness import key_hash
+from adventureworks_assets.quality.uniqueness import share_a_mark
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources.reading.layout import YEAR
 
@@ -88,13 +88,9 @@ class _SilverBuild:
         strays = self._text_year and not self._rows_by_year.keys() <= set(self._planner.years)
         if strays or any(d.reading.flawed for d in self._deliveries.values()) or not self._contract.key:
             return None
-        own = self._scope.inside(text, self._text_year)
-        if self._scope.other_years:
-            hashed = key_hash(self._contract.key).alias("hash")
-            others = text.where(F.col(YEAR).isin(self._scope.other_years))
-            theirs, ours = (key_columns(side, self._contract).select(hashed) for side in (others, own))
-            if theirs.join(ours, "hash").count():
-                return None
+        own, others = self._scope.inside(text, self._text_year), text.where(F.col(YEAR).isin(self._scope.other_years))
+        if self._scope.other_years and share_a_mark(own, others, key_mark(self._contract)):
+            return None
         staged, audited = self._write(typed(text, self._contract.source_columns, YEAR))
         return (staged, audited) if audited.schema.passed and audited.keys.passed else None
 

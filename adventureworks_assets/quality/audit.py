@@ -14,7 +14,7 @@ from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding
-from adventureworks_assets.quality.uniqueness import distinct_marks, repeated_keys
+from adventureworks_assets.quality.uniqueness import distinct_marks, mark_of, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
@@ -84,7 +84,7 @@ def audit(
     is_dimension = [c.type for c in contract.columns if c.name in contract.key] == [T.IntegerType()]
     # A dimension's own unknown member is no cause for a warning.
     real = F.col(contract.key[0]) != UNKNOWN_KEY if is_dimension else F.lit(True)
-    links = dimensions or {}
+    links, key = dimensions or {}, [(F.col(name), contract.struct[name].dataType) for name in contract.key]
     measures = {
         "rows": F.count(F.lit(1)),
         **{f"unknown_{column}": F.count_if(real & (F.col(column) == UNKNOWN_KEY)) for column in links},
@@ -92,7 +92,7 @@ def audit(
     }
     by_year = frame.groupBy(*filter(None, [year_column])).agg(*[m.alias(name) for name, m in measures.items()])
     with ThreadPoolExecutor() as pool:
-        marks = pool.submit(lambda: distinct_marks(frame, contract.key, contract.struct) if contract.key else None)
+        marks = pool.submit(lambda: distinct_marks(frame, mark_of(key)) if key else None)
         broken = pool.submit(_broken_rules, table, frame, contract, year_column)
         dangling = [pool.submit(_dangling, table, frame, contract, *link) for link in links.items()]
         years = {(row[year_column] or 0) if year_column else 0: row for row in by_year.collect()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import or_
 
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
@@ -30,7 +29,7 @@ def text_contract(contract: Contract) -> Contract:
     return Contract.of_types("One row per data row of a delivered file, as text.", types, [DELIVERY, LINE])
 
 
-def _cast(column: ColumnSpec) -> Column:
+def typed_value(column: ColumnSpec) -> Column:
     if column.kind == "text":
         value, placeholders = F.col(column.name), column.metadata.get("placeholders")
         return F.when(~F.upper(value).isin(*placeholders), value) if placeholders else value
@@ -43,26 +42,40 @@ def _cast(column: ColumnSpec) -> Column:
 
 
 def typed(text: DataFrame, columns: Sequence[ColumnSpec], *kept: str) -> DataFrame:
-    return text.select(*[_cast(column).alias(column.name) for column in columns], *kept)
+    return text.select(*[typed_value(column).alias(column.name) for column in columns], *kept)
 
 
-def judged(text: DataFrame, contract: Contract, further: Sequence[tuple[Column, str]] = ()) -> DataFrame:
+Faults = list[tuple[Column, Column]]
+"""Each way in which a row of text may be bad, with the reason to give."""
+
+
+def faults_of(contract: Contract) -> Faults:
+    faults = [(F.col(FAULT).isNotNull(), F.col(FAULT))]
+    for column in contract.source_columns:
+        value = typed_value(column)
+        if column.kind != "text":
+            reason = f"{column.name} is not {_EXPECTED.get(column.kind, f'a {column.kind}')}"
+            faults.append((F.col(column.name).isNotNull() & value.isNull(), F.lit(reason)))
+        faults += [(rule.broken_by(value), F.lit(f"{column.name} {rule.text}")) for rule in column.rules]
+    return faults
+
+
+def is_bad(faults: Faults) -> Column:
+    # Not `or`, in each branch of which an engine would cast the value again.
+    return (
+        reduce(lambda one, other: one.bitwiseOR(other), [fault.eqNullSafe(True).cast("int") for fault, _ in faults])
+        != 0
+    )
+
+
+def judged(text: DataFrame, contract: Contract, faults: Faults) -> DataFrame:
     """Typed rows with their place, their text, and a reason that is null for a good row."""
     columns = contract.source_columns
-    faults = []
-    for column in columns:
-        value = _cast(column)
-        if column.kind != "text":
-            expected = _EXPECTED.get(column.kind, f"a {column.kind}")
-            faults.append((F.col(column.name).isNotNull() & value.isNull(), f"{column.name} is not {expected}"))
-        faults += [(rule.broken_by(value), f"{column.name} {rule.text}") for rule in column.rules]
-    first_fault = reduce(
-        lambda cases, fault: cases.when(*fault), [*faults, *further], F.when(F.col(FAULT).isNotNull(), F.col(FAULT))
-    )
-    broken = reduce(or_, [fault for fault, _ in [*faults, *further]], F.col(FAULT).isNotNull())
+    reason = reduce(lambda cases, fault: cases.when(*fault), faults[1:], F.when(*faults[0]))
     row_text = F.coalesce(RAW, F.concat_ws(",", *[_as_csv_cell(column.name) for column in columns]))
-    marked = text.withColumns({REASON: F.when(broken, first_fault), ROW_TEXT: row_text})
-    return typed(marked, columns, DELIVERY, LINE, YEAR, REASON, ROW_TEXT)
+    return typed(
+        text.withColumns({REASON: reason, ROW_TEXT: row_text}), columns, DELIVERY, LINE, YEAR, REASON, ROW_TEXT
+    )
 
 
 def _as_csv_cell(name: str) -> Column:

@@ -3,21 +3,10 @@
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame, Window
 
-from adventureworks_assets.quality.uniqueness import key_hash
 from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 
-HASH, FATE, WINNER, WINNER_YEAR = "_hash", "_fate", "_winner", "_winner_year"
+FATE, WINNER, WINNER_YEAR = "_fate", "_winner", "_winner_year"
 LOADED, DUPLICATE, SUPERSEDED, QUARANTINED = "loaded", "duplicate", "superseded", "quarantined"
-
-
-def shared_keys(rows: DataFrame, key: list[str]) -> DataFrame:
-    """The hashes that more than one row has: every repeated key, and perhaps a harmless collision."""
-    counted = rows.groupBy(key_hash(key).alias(HASH)).agg(F.count(F.lit(1)).alias("rows"))
-    return counted.where(F.col("rows") > 1).select(HASH)
-
-
-def with_keys(rows: DataFrame, key: list[str], hashes: DataFrame, among: bool) -> DataFrame:
-    return rows.withColumn(HASH, key_hash(key)).join(hashes, HASH, "left_semi" if among else "left_anti").drop(HASH)
 
 
 def with_fates(rows: DataFrame, key: list[str], columns: list[str]) -> DataFrame:

@@ -1,41 +1,70 @@
-"""Proving a key unique, in little time and memory."""
+"""Finding repeated keys, in little time and memory.
+
+Equal keys leave equal marks. Other keys seldom do, so a shared mark is only a cause for an exact comparison.
+"""
+
+from collections.abc import Sequence
 
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
-from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
+from adventureworks_assets.quality.bitmaps import BITS, BLOCK, MEMBERS, bit, bitmaps, block, partial_counts
+
+_MARK = "_mark"
 
 
-def key_hash(key: list[str]) -> Column:
-    return F.xxhash64(*key)
-
-
-def distinct_marks(frame: DataFrame, key: list[str], schema: T.StructType) -> int:
-    """Equal keys leave equal marks, so as many marks as rows proves the key unique.
-
-    A mark is a hash with six bits that tell neighbours, such as SO45080 and SO45081, apart.
-    """
-    texts = [name for name in key if schema[name].dataType == T.StringType()]
-    numbers = [name for name in key if isinstance(schema[name].dataType, T.IntegralType)]
+def mark_of(key: Sequence[tuple[Column, T.DataType]]) -> Column:
+    """A hash with six bits that tell neighbours, such as SO45080 and SO45081, apart."""
+    values = [value for value, _ in key]
+    texts = [n for n, (_, kind) in enumerate(key) if kind == T.StringType()]
+    numbers = [n for n, (_, kind) in enumerate(key) if isinstance(kind, T.IntegralType)]
     if not (texts or numbers):
-        return frame.select(key_hash(key)).distinct().count()
-    counter = (texts or numbers)[-1]
+        return F.xxhash64(*values)
+    counter = values.pop((texts or numbers)[-1])
     shared, position = _split_text(counter) if texts else _split_number(counter)
-    hashed = F.xxhash64(*[name for name in key if name != counter], *shared)
-    marks = frame.select(hashed.bitwiseAND(-64).bitwiseOR(position.cast("long")).alias("mark"))
-    return partial_counts(marks, [], F.col("mark")).agg(F.sum(MEMBERS)).collect()[0][0] or 0
+    return F.xxhash64(*values, *shared).bitwiseAND(-64).bitwiseOR(F.coalesce(position, F.lit(0)).cast("long"))
 
 
-def _split_number(name: str) -> tuple[list[Column], Column]:
-    return [F.shiftright(name, 6)], F.col(name).bitwiseAND(63)
+def _split_number(number: Column) -> tuple[list[Column], Column]:
+    return [block(number)], number.bitwiseAND(63)
 
 
-def _split_text(name: str) -> tuple[list[Column], Column]:
+def _split_text(text: Column) -> tuple[list[Column], Column]:
     """The low bits of the last two letters give the position; all else is shared."""
-    tens, ones = (F.ascii(F.right(name, F.lit(n))) for n in (2, 1))
+    tens, ones = (F.ascii(F.right(text, F.lit(n))) for n in (2, 1))
     high_bits = F.shiftright(tens, 2).cast("long") * 2**17 + F.shiftright(ones, 4)
-    return [F.left(name, F.length(name) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
+    return [F.left(text, F.length(text) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
+
+
+def distinct_marks(frame: DataFrame, mark: Column) -> int:
+    """As many as rows prove the key unique."""
+    counts = partial_counts(frame.select(mark.alias(_MARK)), [], F.col(_MARK))
+    return counts.agg(F.sum(MEMBERS)).collect()[0][0] or 0
+
+
+def share_a_mark(one: DataFrame, other: DataFrame, mark: Column) -> bool:
+    ours, theirs = (bitmaps(side.select(mark.alias(_MARK)), [], F.col(_MARK)) for side in (one, other))
+    both = ours.join(theirs.withColumnRenamed(BITS, "theirs"), BLOCK)
+    return bool(both.where(F.col(BITS).bitwiseAND(F.col("theirs")) != 0).count())
+
+
+def repeated_marks(frame: DataFrame, mark: Column) -> DataFrame:
+    """Bitmaps with every mark that several rows have, and the whole block of one that more than two have."""
+    own, rows, bits = F.col(_MARK), F.col("rows"), F.col(BITS)
+    further = F.bit_xor(bit(own)).alias("odd"), F.count(F.lit(1)).alias("rows")
+    blocks = bitmaps(frame.select(mark.alias(_MARK)), [], own, *further).where(rows > F.bit_count(bits))
+    # A mark that an even number of rows have cancels itself out of `odd`.
+    even = bits.bitwiseXOR(F.col("odd"))
+    only_pairs = rows == F.bit_count(bits).cast("long") + F.bit_count(even)
+    return blocks.select(BLOCK, F.when(only_pairs, even).otherwise(bits).alias(BITS))
+
+
+def flag_marks(frame: DataFrame, mark: Column, wanted: DataFrame, flag: str) -> DataFrame:
+    """Add the column `flag`, true where the row's mark is in the `wanted` bitmaps."""
+    own = F.col(_MARK)
+    near = frame.withColumn(_MARK, mark).join(wanted, block(own) == F.col(BLOCK), "left")
+    return near.withColumn(flag, F.coalesce(BITS, F.lit(0)).bitwiseAND(bit(own)) != 0).drop(_MARK, BLOCK, BITS)
 
 
 def repeated_keys(frame: DataFrame, key: list[str]) -> DataFrame:
