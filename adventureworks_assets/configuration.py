@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from adventureworks_assets.errors import Refusal, bullets
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.phrases import bullets
 
 DateOrder = Literal["mdy", "dmy"]
 DecimalMark = Literal[".", ","]

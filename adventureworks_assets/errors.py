@@ -27,11 +27,3 @@ def describe(error: BaseException) -> str:
     if isinstance(error, LakehouseError):
         return str(error)
     return redact(f"{type(error).__name__}: {error}".strip())[:2000]
-
-
-def at_most(limit: int, items: list[str]) -> list[str]:
-    return items[:limit] + [f"and {len(items) - limit:,} more"] * (len(items) > limit)
-
-
-def bullets(heading: str, items: list[str]) -> str:
-    return "\n".join([heading, *(f"  - {item}" for item in items)])

@@ -12,7 +12,8 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from adventureworks_assets.configuration import Configuration, DateOrder, DecimalMark, load_configuration
-from adventureworks_assets.errors import Refusal, bullets, redact
+from adventureworks_assets.errors import Refusal, redact
+from adventureworks_assets.phrases import bullets
 
 DEFAULT_BASE_URL = "https://raw.githubusercontent.com/"
 DEFAULT_LAKE = Path("data/lake")
@@ -113,7 +114,10 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             # The rejected values stay out of the message: they may be secrets.
-            causes = [f"{variable(str(cause['loc'][0]))}: {cause['msg']}" for cause in error.errors()]
+            causes = [
+                f"{variable(str(cause['loc'][0]))}: {cause['msg'].removeprefix('Value error, ')}"
+                for cause in error.errors()
+            ]
             raise Refusal(bullets("These settings are not valid:", causes)) from None
 
     def as_variables(self) -> dict[str, str]:

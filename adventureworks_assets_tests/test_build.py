@@ -126,6 +126,17 @@ def test_a_row_outside_the_years_names_the_setting(built, day):
     assert "ADVENTUREWORKS_FIRST_YEAR" in built.value("select reason from quarantine.sales")
 
 
+def test_a_first_year_is_remembered_once_sales_were_built_with_it(built):
+    built.deliver("more.csv", sale("N1"))
+    assert "--first-year 2015" in built.refused("run", "--first-year", 2016)
+    built.run()
+    built.deliver("early.csv", sale("OLD1", "6/15/2014"), sale("OLD2", "6/15/2014", product=9))
+    assert "--first-year 2014" in built.refused()
+    assert "no price" in built.refused("run", "--first-year", 2014)
+    built.run("--accept")
+    assert built.value("select count(*) from gold.fact_sales where order_year = 2014") == 2
+
+
 def test_an_earlier_first_year_takes_its_rows_out_of_quarantine_and_is_remembered(built):
     built.append("Sales_2016", sale("OLD1", "6/15/2014"))
     built.run()

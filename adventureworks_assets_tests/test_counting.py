@@ -95,4 +95,4 @@ def test_a_rule_finds_nan_which_parquet_statistics_leave_out(spark, tmp_path):
         f"{tmp_path}/t/"
     )
     contract = Contract(pa.DataFrameSchema({"share": pa.Column(T.DoubleType(), pa.Check.le(5))}))
-    assert "1 rows break this" in audit("t", spark.read.parquet(f"{tmp_path}/t/"), contract).schema.message
+    assert "broken in 1 row," in audit("t", spark.read.parquet(f"{tmp_path}/t/"), contract).schema.message

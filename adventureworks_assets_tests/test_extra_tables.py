@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from adventureworks_assets_tests.support.project import ROOT
 
@@ -73,9 +74,24 @@ def test_changed_code_rebuilds_only_its_table(built):
     assert built.value("select min(day_name) from gold.weekday_sales") == "FRIDAY"
 
 
-def test_a_mistyped_source_column_is_named(project):
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("fact.revenue", "there is no such column"), ("fact_sales.revenue", "fact_sales is not an input")],
+)
+def test_a_wrong_source_column_is_named(project, source, cause):
     project.settings["tables"] = project.folder / "tables"
     project.settings["tables"].mkdir()
     example = (EXAMPLES / "tables/weekday_sales.py").read_text()
-    (project.settings["tables"] / "weekday_sales.py").write_text(example.replace("daily_sales.revenue", "fact.revenue"))
-    assert "revenue is made from fact.revenue, but there is no such column" in project.refused()
+    (project.settings["tables"] / "weekday_sales.py").write_text(example.replace("daily_sales.revenue", source))
+    assert f"{source}, but {cause}" in project.refused()
+
+
+def test_a_file_without_the_key_column_does_not_land(built):
+    built.configure('[extra.gauges]\ninclude = ["gauges*"]\nkey = ["Id"]')
+    pq.write_table(pa.table({"Id": [1, 1, 2], "Level": [0.0, -0.0, 1e-9]}), built.source / "gauges 1.parquet")
+    built.run()
+    assert built.query("select id, level::text from silver.gauges order by 1") == [(1, "0.0"), (2, "1e-09")]
+    (built.source / "gauges 2.csv").write_text("Name,Level\nnorth,1\n")
+    assert "gauges 2.csv: the key column Id of gauges is missing" in built.refused()
+    (built.source / "gauges 2.csv").unlink()
+    assert "Nothing new" in built.run()

@@ -67,7 +67,7 @@ def test_sensor_turns_history_and_vacuum(project, bucket):
     project.process("adventureworks", "run", "--consume")
     assert open_store(bucket).files("in") == []
     assert len(project.cli("table", "history", "silver.sales").splitlines()) == 4
-    assert "1 files removed" in project.cli("table", "vacuum", "silver.sales", "--retain-hours", 0, "--yes")
+    assert "1 file removed" in project.cli("table", "vacuum", "silver.sales", "--retain-hours", 0, "--yes")
     assert project.totals()[:2] == totals_in(project.source)[:2]
 
 

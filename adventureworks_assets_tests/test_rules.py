@@ -34,8 +34,13 @@ def test_a_later_delivery_wins_with_a_warning(built):
     built.deliver("z/first.csv", sale("N1", quantity=1), sale("N2"))
     built.run()
     built.deliver("a/second.csv", sale("N1", quantity=5), sale("N2"))
-    assert "a/second.csv overrules z/first.csv on 1 keys, such as N1 1" in built.run()
+    assert "a/second.csv overrules z/first.csv on 1 key, such as N1 1" in built.run()
     assert built.value(QUANTITY) == 5
+    built.append("Sales_2015", sale("N3", "6/15/2015"))
+    output = built.run()
+    assert "a/second.csv overrules z/first.csv" in output
+    loaded = f"{built.value('select count(*) from silver.sales'):,}"
+    assert ["silver.sales", loaded, "1", "1"] in [line.split() for line in output.splitlines()]
 
 
 def test_inside_one_file_the_first_row_stays(built):
@@ -65,7 +70,7 @@ def test_an_order_line_in_two_years_stops_the_run_until_its_file_is_replaced(bui
 def test_unknown_members_heal_when_their_row_arrives(built):
     where = "select customer_key, territory_key from gold.fact_sales where order_number = 'N1'"
     built.deliver("more.csv", sale("N1", customer=7, territory=77))
-    assert "1 rows have a customer_key that is not in dim_customer" in built.run()
+    assert "1 row kept under -1: customer_key is not in dim_customer" in built.run()
     assert built.query(where) == [(-1, -1)]
     built.append("Customers", [7, *read_rows(built.file("Customers"))[1][1:]])
     built.append("Territories", [77, "Far", "Away", "Asia"])

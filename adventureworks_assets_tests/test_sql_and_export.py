@@ -42,8 +42,9 @@ def test_no_output_overwrites_the_lake(template):
     assert "own files" in template.refused("export", "gold.dim_date", template.lake / "gold/dim_date")
 
 
-def test_an_export_does_not_feed_the_source(template):
+def test_no_output_feeds_the_source(template):
     assert "is in the source" in template.refused("export", "silver.sales", template.source / "out")
+    assert "is in the source" in template.refused("sql", "from silver.sales", "--output", template.source / "a.csv")
 
 
 def test_a_query_prints_its_result_and_nothing_else(template):

@@ -73,7 +73,7 @@ def test_vacuum_at_both_retentions(corrected):
     totals, stray = corrected.totals(), corrected.lake / "silver/sales/order_year=2016/old.parquet"
     stray.write_bytes(b"")
     os.utime(stray, (time.time() - 8 * 86_400,) * 2)
-    assert "1 files removed" in corrected.cli("table", "vacuum")
+    assert "1 file removed" in corrected.cli("table", "vacuum")
     assert not stray.exists()
     files = set(corrected.lake.rglob("*.parquet"))
     assert "silver/sales/order_year=2016" in corrected.cli("table", "vacuum", "--retain-hours", 0, "--dry-run")

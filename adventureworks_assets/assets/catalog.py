@@ -72,6 +72,8 @@ class Catalog:
                 found = self._by_name.get(name)
                 if found is None or (found.contract and own not in found.contract.names):
                     raise Refusal(f"{table.key}: {column.name} is made from {source}, but there is no such column.")
+                if "sum_of" in column.metadata and name not in table.parameters:
+                    raise Refusal(f"{table.key}: {column.name} is the sum of {source}, but {name} is not an input.")
 
     def __getitem__(self, name: str) -> Table:
         return self._by_name[name]

@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 
 from adventureworks_assets.automation.instance import dagster_home
-from adventureworks_assets.errors import LakehouseError, Refusal, bullets
+from adventureworks_assets.errors import LakehouseError, Refusal
 from adventureworks_assets.lake.records import SOURCE
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.pipeline.landing import remember_sightings
 from adventureworks_assets.pipeline.planning import Plan
 from adventureworks_assets.pipeline.run import Run, plan_for

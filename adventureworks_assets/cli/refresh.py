@@ -5,21 +5,23 @@ from collections.abc import Sequence
 
 from adventureworks_assets.automation.in_process import bring_up_to_date
 from adventureworks_assets.cli.printing import GENERATED, print_table, progress, say
-from adventureworks_assets.errors import at_most, bullets
 from adventureworks_assets.lake.names import dotted
-from adventureworks_assets.lake.records import Publication
+from adventureworks_assets.lake.records import Publication, tally
+from adventureworks_assets.phrases import at_most, bullets, counted
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.precedence import DUPLICATE, QUARANTINED, SUPERSEDED
 from adventureworks_assets.serving.headline import headline
 
 _LISTED = 20
+_NOT_LOADED = {DUPLICATE: "duplicate", SUPERSEDED: "superseded", QUARANTINED: "set aside"}
 
 
 def refresh(run: Run, years: Sequence[int] = ()) -> None:
     def on_step(key: str, findings: list[Finding]) -> None:
         build = run.lake.tables.build(key)
         if findings and not key.startswith("bronze/"):
-            progress(f"built {key}" + (f": {build.rows:,} rows" if build else ""))
+            progress(f"built {key}" + (f": {counted(build.rows, 'row')}" if build else ""))
 
     started, run.progress = time.perf_counter(), on_step
     plan = bring_up_to_date(run, years)
@@ -27,13 +29,12 @@ def refresh(run: Run, years: Sequence[int] = ()) -> None:
 
 
 def _print_tables(publication: Publication) -> None:
-    rows = {key: table.build.rows for key, table in publication.tables.items()}
-    silver, gold = ([key for key in rows if key.startswith(layer)] for layer in ("silver/", "gold/"))
-    print_table(
-        ["table", "rows", "set aside"],
-        [[dotted(key), rows[key], rows[key.replace("silver/", "quarantine/")] or ""] for key in silver]
-        + [[dotted(key), rows[key], ""] for key in gold],
-    )
+    rows = []
+    for key, table in sorted(publication.tables.items(), key=lambda pair: not pair[0].startswith("silver/")):
+        if not key.startswith("quarantine/"):
+            fates = tally(table.build.slices, "fates")
+            rows.append([dotted(key), table.build.rows, *(fates[fate] or "" for fate in _NOT_LOADED)])
+    print_table(["table", "rows", *_NOT_LOADED.values()], rows)
 
 
 def _print_summary(run: Run, outcome: str) -> None:

@@ -8,6 +8,7 @@ import click
 
 from adventureworks_assets.cli.options import with_settings
 from adventureworks_assets.cli.printing import GENERATED, print_table, progress, say
+from adventureworks_assets.phrases import counted
 
 if TYPE_CHECKING:
     from adventureworks_assets.settings import Settings
@@ -84,6 +85,6 @@ def export(settings: "Settings", pattern: str, folder: Path, form: str) -> None:
 
     lake = Lake(settings)
     for path, rows in exporting.export(lake, pattern, folder, form):
-        say(f"Wrote {path} ({rows:,} rows).")
+        say(f"Wrote {path} ({counted(rows, 'row')}).")
     if lake.ledger.generated:
         say(GENERATED, err=True)

@@ -1,11 +1,12 @@
 """Printing the state of a lake. It takes no turn and changes nothing."""
 
 from adventureworks_assets.cli.printing import GENERATED, age, print_table, say
-from adventureworks_assets.errors import LakehouseError, at_most, bullets
+from adventureworks_assets.errors import LakehouseError
 from adventureworks_assets.lake.history import row_count
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
-from adventureworks_assets.lake.records import Failures, Links, Served, tally
+from adventureworks_assets.lake.records import Failures, Links, Served, set_aside_by_reason
+from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.pipeline.intake import Intake
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Planner
@@ -71,7 +72,7 @@ def _print_tables(lake: Lake) -> None:
             rows.append(
                 [dotted(table.key), row_count(table), table.version, age(build.built_at) if build else "", note]
             )
-            counts = tally(build.slices, "reasons").most_common() if build else []
+            counts = set_aside_by_reason(build.slices) if build else []
             reasons += [[dotted(table.key), count, reason] for reason, count in counts]
     rows += [[f"linked.{name}", "", "", "", place] for name, (_, place) in lake.load(Links).by_name.items()]
     say("\nTables")

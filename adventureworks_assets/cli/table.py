@@ -8,6 +8,7 @@ import click
 
 from adventureworks_assets.cli.options import with_settings
 from adventureworks_assets.cli.printing import print_table, progress, say
+from adventureworks_assets.phrases import counted
 
 if TYPE_CHECKING:
     from adventureworks_assets.lake.lake import Lake
@@ -112,7 +113,8 @@ def vacuum(settings: "Settings", name: str | None, hours: int, dry_run: bool, ye
     with _turn(settings) as lake:
         snapshots = [find_table(lake, name)] if name else housekeeping.all_tables(lake)
         files = [file for snapshot in snapshots for file in housekeeping.vacuum(lake, snapshot, hours, dry_run)]
-    say("\n".join([*files, f"{len(files):,} files would be removed."]) if dry_run else f"{len(files):,} files removed.")
+    amount = counted(len(files), "file")
+    say("\n".join([*files, f"{amount} would be removed."]) if dry_run else f"{amount} removed.")
 
 
 @table.command()

@@ -65,8 +65,13 @@ class Lake:
 
     def require_outside(self, path: Path) -> None:
         """Of a file that a user asks to be written."""
-        if self.owns(str(path.resolve())):
+        place, home = path.resolve(), self.settings.home
+        if self.owns(str(place)):
             raise Refusal(f"{path} is among the lake's own files. Choose a place outside them.")
+        for source in map(Path, filter(None, [self.settings.source, self.ledger.source])):
+            # A run passes over a lake that lies in its source.
+            if place.is_relative_to(source) and not (home.is_relative_to(source) and place.is_relative_to(home)):
+                raise Refusal(f"{path} is in the source, where the next run would load it. Choose a place outside it.")
 
     def publication(self) -> Publication:
         self.require_delivery()

@@ -68,6 +68,7 @@ class Ledger(BaseModel):
     source: str | None = None
     base_url: str | None = None
     first_year: int | None = None
+    """That with which sales were last built."""
     generated: bool = False
     deliveries: list[Delivery] = []
     sightings: dict[str, Sighting] = {}

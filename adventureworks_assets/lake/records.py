@@ -19,6 +19,8 @@ class Slice(BaseModel):
     fates: dict[str, int] = {}
     reasons: dict[str, int] = {}
     quarantined_by_delivery: dict[int, int] = {}
+    overruled: list[str] = []
+    """Examples of which file overrules which."""
     unknown: dict[str, int] = {}
 
 
@@ -44,6 +46,11 @@ class Build(BaseModel):
 
 def tally(slices: dict[int, Slice], field: str) -> Counter:
     return sum((Counter(getattr(part, field)) for part in slices.values()), Counter())
+
+
+def set_aside_by_reason(slices: dict[int, Slice]) -> list[tuple[str, int]]:
+    """The commonest first."""
+    return sorted(tally(slices, "reasons").items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 class PublishedTable(BaseModel):

@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 
 from adventureworks_assets.assets.catalog import Catalog
-from adventureworks_assets.errors import bullets
 from adventureworks_assets.lake.records import Publication
 from adventureworks_assets.orchestration.steps import SHARED, Outcome, asset_key, check_specs, step
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.pipeline.planning import DASHBOARD, POSTGRES, WAREHOUSE, serving_version, stored_keys
 from adventureworks_assets.pipeline.publishing import publish, serve
 from adventureworks_assets.pipeline.run import Run

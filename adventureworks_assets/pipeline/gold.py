@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.digest import digest
 from adventureworks_assets.lake.records import Slice, tally
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
@@ -70,7 +71,7 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
         part.rows += rows
         part.unknown = {column: part.unknown.get(column, 0) + n for column, n in audited.unknown[year].items()}
     unknown = [
-        f"{table.key}: {rows:,} rows have a {column} that is not in {contract.references[column]}; they count under -1"
+        f"{table.key}: {counted(rows, 'row')} kept under -1: {column} is not in {contract.references[column]}"
         for column, rows in tally(scope.kept | slices, "unknown").items()
     ]
     findings += [audited.schema, audited.keys, audited.foreign_keys, audited.reconciled(expected)]

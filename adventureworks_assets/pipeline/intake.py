@@ -1,5 +1,6 @@
 """One local file: which table it is for, and its rows as a text copy, under the user's settings."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from adventureworks_assets.assets.catalog import RESERVED, Catalog
@@ -10,7 +11,7 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.reading.formats import open_grids, refusing_damage
-from adventureworks_assets.sources.reading.layout import NO_YEAR, Kind, Reading, reader_version
+from adventureworks_assets.sources.reading.layout import NO_YEAR, Kind, Reading, reader_version, snake_case
 from adventureworks_assets.sources.reading.matching import (
     Match,
     Mismatch,
@@ -24,6 +25,12 @@ from adventureworks_assets.sources.reading.text_copy import TextCopy
 
 class Unrelated(Exception):
     """A file that belongs to no table; the message says why."""
+
+
+def _with_key(match: Match, key: Iterable[str]) -> Match:
+    if missing := [name for name in key if snake_case(name) not in match.positions]:
+        raise Mismatch(match.layout.table, f"the key column {missing[0]} of {match.layout.table} is missing")
+    return match
 
 
 class Intake:
@@ -53,7 +60,7 @@ class Intake:
             with refusing_damage():
                 grids = open_grids(path)
                 if extra:
-                    return match_extra(extra[0], grids, self._configuration.columns)
+                    return _with_key(match_extra(extra[0], grids, self._configuration.columns), extra[1].key)
                 match = match_table(name, grids, self._layouts, self._configuration.columns)
         except Mismatch:
             raise

@@ -3,6 +3,7 @@
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.planning import Planner
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.survey import Arrival, Survey, verified_copy
@@ -49,7 +50,6 @@ def remember_sightings(run: Run, survey: Survey, table: str | None = None) -> No
     earlier = {name: old for name, old in ledger.sightings.items() if name in seen.sightings}
     ledger.sightings = earlier | {name: new for name, new in sorted(seen.sightings.items()) if new.table not in pending}
     ledger.source, ledger.base_url, ledger.generated = seen.source, seen.base_url, seen.generated
-    ledger.first_year = run.settings.first_year
     run.lake.save_ledger()
 
 
@@ -87,7 +87,7 @@ def _check(run: Run, table: Table, survey: Survey, deliveries: list[Delivery]) -
         problems += pandera_problems(key, frame, text_contract(contract).requiring(columns))
     if not problems and (rows := run.text_frame(contract, filled).count()) != expected:
         problems.append(f"{key}: {expected:,} rows were read, but the engine finds {rows:,}")
-    return Finding.of("schema", problems, f"{expected:,} rows of text in {len(filled):,} files.")
+    return Finding.of("schema", problems, f"{counted(expected, 'row')} of text in {counted(len(filled), 'file')}.")
 
 
 def _consume(run: Run, table: Table, survey: Survey) -> None:

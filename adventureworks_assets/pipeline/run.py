@@ -13,12 +13,13 @@ from pyspark.sql.types import StructType
 
 from adventureworks_assets.assets.catalog import Catalog
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.errors import Refusal, Unavailable, at_most, bullets
+from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery
 from adventureworks_assets.lake.records import REST, SOURCE
 from adventureworks_assets.lake.session import start_early
+from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.pipeline.origin import Origin, find_origin
 from adventureworks_assets.pipeline.planning import Plan, Planner
 from adventureworks_assets.pipeline.survey import Survey, Surveyor

@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality.audit import EXAMPLES
@@ -36,7 +37,8 @@ class Sifted:
     quarantined: DataFrame
     fates: Counter[tuple[int, str]] = field(default_factory=Counter)
     """Duplicate and superseded rows, by year."""
-    overruled: list[str] = field(default_factory=list)
+    overruled: list[tuple[int, str]] = field(default_factory=list)
+    """Which file overrules which, with the year."""
     in_two_years: list[str] = field(default_factory=list)
     disagreements: list[Hold] = field(default_factory=list)
 
@@ -127,15 +129,16 @@ def _account(
     )
     for loser, winner, year, winner_year, rows, example in sorted(pairs):
         earlier, later = deliveries[loser], deliveries[winner]
-        sifted.overruled.append(f"{later.name} overrules {earlier.name} on {rows:,} keys, such as {example}")
+        keys = counted(rows, "key")
+        sifted.overruled.append((year, f"{later.name} overrules {earlier.name} on {keys}, such as {example}"))
         if year != winner_year:
             sifted.in_two_years.append(
-                f"{rows:,} keys, such as {example}, stand in {year} in {earlier.name} and in {winner_year} in "
+                f"{keys}, such as {example}, found in {year} in {earlier.name} and in {winner_year} in "
                 f"{later.name}. To move a sale to another year, replace the file that held it."
             )
         elif earlier.scan == later.scan:
             message = (
-                f"{earlier.name} and {later.name} arrived together and disagree on {rows:,} keys "
+                f"{earlier.name} and {later.name} arrived together and disagree on {keys} "
                 f"({', '.join(key)}), such as {example}; {later.name} would win"
             )
             sifted.disagreements.append(Hold("disagreement", f"{loser} and {winner}", message))

@@ -9,7 +9,9 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Staged
-from adventureworks_assets.lake.records import Slice, tally
+from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.lake.records import Slice, set_aside_by_reason, tally
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
@@ -21,7 +23,7 @@ from adventureworks_assets.quality.precedence import DUPLICATE, LOADED, QUARANTI
 from adventureworks_assets.quality.quarantine import QUARANTINE
 from adventureworks_assets.quality.uniqueness import share_a_mark
 from adventureworks_assets.settings import variable
-from adventureworks_assets.sources.reading.layout import YEAR
+from adventureworks_assets.sources.reading.layout import NO_YEAR, YEAR
 
 SILVER_CHECKS = {
     "schema": "The columns, types and rules of the table's pandera model hold.",
@@ -70,8 +72,8 @@ class _SilverBuild:
         findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
         require(findings)
         set_aside = {
-            part: Slice(fingerprint=counted.fingerprint, rows=counted.fates[QUARANTINED])
-            for part, counted in self._slices.items()
+            part: Slice(fingerprint=record.fingerprint, rows=record.fates[QUARANTINED])
+            for part, record in self._slices.items()
         }
         tables = {f"quarantine/{table.name}": (quarantine, set_aside), table.key: (staged, self._slices)}
         names = [delivery.name for _, delivery in sorted(self._deliveries.items())]
@@ -111,12 +113,18 @@ class _SilverBuild:
                 problems.append(
                     f"{self._table.key}: {count:,} of the {delivery.reading.rows:,} rows of {delivery.name} are bad, "
                     f"more than {limit:g}% ({variable('max_bad_percent')}). "
-                    + ("Withdraw it" if delivery.adds else "Replace the file, or withdraw it")
-                    + f": adventureworks withdraw '#{number}'"
-                    + "".join(f"\n  - {times:,} rows: {reason}" for reason, times in reasons)
+                    + self._advice(delivery)
+                    + "".join(f"\n  - {counted(times, 'row')}: {reason}" for reason, times in reasons)
                     + "".join(f"\n    line {row.source_line}: {row.row_text[:200]}" for row in first)
                 )
         return problems
+
+    def _advice(self, delivery: Delivery) -> str:
+        remedy = "Withdraw it" if delivery.adds else "Replace the file, or withdraw it"
+        advice = f"{remedy}: adventureworks withdraw '#{delivery.number}'"
+        if early := [year for year in delivery.reading.years if NO_YEAR < year < self._run.settings.first_year]:
+            return f"If its dates are right, load them: adventureworks run --first-year {min(early)}. If not: {advice}"
+        return advice
 
     def _accounting(self, audited: Audit, sifted: Sifted | None) -> Finding:
         """Each number has its own source: the reader, the written files, and the sifting."""
@@ -132,22 +140,25 @@ class _SilverBuild:
         def equation(counts: dict[str, int]) -> str:
             return f"{counts.get('read', 0):,} read = " + " + ".join(f"{counts.get(end, 0):,} {end}" for end in ends)
 
-        for part, counted in self._slices.items():
-            fates[part, QUARANTINED] = sum(counted.reasons.values())
-            counted.fates = {fate: fates[part, fate] for fate in ("read", *ends)}
-            counted.rows = counted.fates[LOADED]
-            if counted.fates["read"] != sum(counted.fates[end] for end in ends):
+        for part, record in self._slices.items():
+            fates[part, QUARANTINED] = sum(record.reasons.values())
+            record.fates = {fate: fates[part, fate] for fate in ("read", *ends)}
+            record.rows = record.fates[LOADED]
+            if record.fates["read"] != sum(record.fates[end] for end in ends):
                 problems.append(
-                    f"{self._table.key}{f' {part}' * bool(part)}: it is not true that {equation(counted.fates)}"
+                    f"{self._table.key}{f' {part}' * bool(part)}: it is not true that {equation(record.fates)}"
                 )
         return Finding.of("row_accounting", problems, equation(tally(self._scope.kept | self._slices, "fates")))
 
     def _warnings(self, sifted: Sifted | None) -> list[Finding]:
+        for year, detail in sifted.overruled if sifted else ():
+            if record := self._slices.get(self._planner.slice_of(self._table, year)):
+                record.overruled = [*record.overruled, detail][-EXAMPLES:]
         slices, key = self._scope.kept | self._slices, self._table.key
-        reasons = [f"{key}: {rows:,} rows set aside: {why}" for why, rows in tally(slices, "reasons").most_common()]
+        reasons = [f"{key}: {counted(rows, 'row')} set aside: {why}" for why, rows in set_aside_by_reason(slices)]
         overruled = tally(slices, "fates")[SUPERSEDED]
-        superseded = [f"{key}: {overruled:,} rows were superseded by a later file"] * bool(overruled)
-        superseded += [f"{key}: {detail}" for detail in sifted.overruled[-EXAMPLES:]] if sifted and overruled else []
+        superseded = [f"{key}: {counted(overruled, 'row')} superseded by a later file"] * bool(overruled)
+        superseded += [f"{key}: {detail}" for part in sorted(slices) for detail in slices[part].overruled]
         return [Finding.of("quarantine", reasons, blocks=False), Finding.of("superseded", superseded, blocks=False)]
 
     def _lost_keys(self) -> Iterator[Hold]:
@@ -171,4 +182,6 @@ class _SilverBuild:
     def _admit(self) -> None:
         for delivery in self._run.lake.ledger.current(self._table.name):
             delivery.admitted |= delivery.number in self._deliveries
+        if self._table.year_column:
+            self._run.lake.ledger.first_year = self._run.settings.first_year
         self._run.lake.save_ledger()

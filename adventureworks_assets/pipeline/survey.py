@@ -12,9 +12,10 @@ from typing import TypeVar
 
 from adventureworks_assets.assets.catalog import Catalog
 from adventureworks_assets.digest import file_sha256
-from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable, at_most, bullets
+from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery, Ledger, Sighting, bronze_path
+from adventureworks_assets.phrases import at_most, bullets, counted
 from adventureworks_assets.pipeline.intake import Intake, Unrelated
 from adventureworks_assets.pipeline.origin import Origin
 from adventureworks_assets.sources import limits
@@ -234,7 +235,7 @@ class Surveyor:
         except Refusal as problem:
             self._trouble(name, problem, table)
             return None
-        self._report(f"read {name}: {reading.rows:,} rows of {table}")
+        self._report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._note(name, Sighting(stamp=fetched.stamp, outcome="delivered", table=table, sha256=fetched.sha256))
         delivery = Delivery(
             number=number,

@@ -12,6 +12,7 @@ import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.quality.uniqueness import distinct_marks, mark_of, repeated_keys
@@ -140,11 +141,12 @@ def _dangling(table: str, frame: DataFrame, contract: Contract, column: str, mem
 
 def _breach(table: str, contract: Contract, column: str, demand: str, count: int, rows: DataFrame) -> str:
     shown = examples(rows.select(*dict.fromkeys([*contract.key, column])))
-    return f"{table}: column {column} {demand}; {count:,} rows break this, such as{shown}"
+    return f"{table}: column {column} {demand}; broken in {counted(count, 'row')}, such as{shown}"
 
 
 def _repeated(table: str, frame: DataFrame, key: list[str]) -> list[str]:
     repeated = repeated_keys(frame, key)
     if not (count := repeated.count()):
         return []
-    return [f"{table}: the key {', '.join(key)} must be unique; {count:,} keys repeat, such as{examples(repeated)}"]
+    found = counted(count, "repeated key")
+    return [f"{table}: the key {', '.join(key)} must be unique; found {found}, such as{examples(repeated)}"]

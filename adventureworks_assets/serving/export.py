@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from adventureworks_assets.errors import Refusal, bullets
+from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.serving.output import require_sheet_fits, write_file
 from adventureworks_assets.serving.views import stream_table
 
@@ -14,7 +15,6 @@ from adventureworks_assets.serving.views import stream_table
 def export(lake: Lake, pattern: str, folder: Path, file_format: str) -> Iterator[tuple[Path, int]]:
     """Each file written, with its rows. All come from one publication."""
     lake.require_outside(folder)
-    _require_outside_source(lake, folder.resolve())
     tables = {dotted(key): table for key, table in lake.publication().tables.items()}
     chosen = {name: table for name, table in tables.items() if fnmatchcase(name, pattern.lower())}
     if not chosen:
@@ -27,10 +27,3 @@ def export(lake: Lake, pattern: str, folder: Path, file_format: str) -> Iterator
         with stream_table(table, lake.settings.home) as rows:
             write_file(rows, path)
         yield path, table.build.rows
-
-
-def _require_outside_source(lake: Lake, folder: Path) -> None:
-    source, home = Path(lake.settings.source or str(lake.ledger.source)), lake.settings.home
-    passed_over = home.is_relative_to(source) and folder.is_relative_to(home)
-    if folder.is_relative_to(source) and not passed_over:
-        raise Refusal(f"{folder} is in the source, where the next run would load the export. Choose another folder.")

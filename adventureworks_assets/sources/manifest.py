@@ -5,7 +5,8 @@ import re
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from adventureworks_assets.errors import Refusal, bullets, redact
+from adventureworks_assets.errors import Refusal, redact
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.sources import limits
 
 

@@ -9,6 +9,7 @@ from adventureworks_assets.lake.delta import Snapshot, carrying
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import delta_keys, dotted
 from adventureworks_assets.lake.records import Publication, Served
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.settings import is_url
 
 RETENTION_HOURS = 7 * 24
@@ -36,7 +37,7 @@ def optimize(lake: Lake, snapshot: Snapshot, z_order: Sequence[str] = ()) -> str
         lake.tables.forget(snapshot.key)
     if not done["numFilesRemoved"]:
         return f"{dotted(snapshot.key)}: nothing to compact"
-    return f"{dotted(snapshot.key)}: {done['numFilesRemoved']} files rewritten as {done['numFilesAdded']}"
+    return f"{dotted(snapshot.key)}: {counted(done['numFilesRemoved'], 'file')} rewritten as {done['numFilesAdded']}"
 
 
 def _in_use(lake: Lake) -> list[Publication]:
@@ -76,4 +77,4 @@ def weekly_upkeep(lake: Lake) -> Iterator[str]:
     for snapshot in all_tables(lake):
         yield optimize(lake, snapshot)
     for snapshot in all_tables(lake):
-        yield f"{dotted(snapshot.key)}: {len(vacuum(lake, snapshot))} files removed"
+        yield f"{dotted(snapshot.key)}: {counted(len(vacuum(lake, snapshot)), 'file')} removed"

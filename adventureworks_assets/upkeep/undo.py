@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 from deltalake.exceptions import DeltaError
 
 from adventureworks_assets.digest import digest
-from adventureworks_assets.errors import Refusal, bullets
+from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Snapshot, carrying
 from adventureworks_assets.lake.history import Version, readable_as_of
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.lake.names import SAVED, dotted
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.pipeline.run import Run
 
 

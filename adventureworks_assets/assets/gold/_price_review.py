@@ -6,6 +6,7 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.digest import digest
+from adventureworks_assets.phrases import counted
 from adventureworks_assets.quality.findings import Hold
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
@@ -17,7 +18,7 @@ def review_prices(published: DataFrame, sales: DataFrame, dim_product: DataFrame
     yield from _restatement(published, prices)
     unpriced = sales.groupBy("product_key").count().join(prices, "product_key", "left_anti")
     for product, lines in unpriced.orderBy("product_key").collect():
-        message = f"product {product} has no price, so its {lines:,} order lines would count without revenue"
+        message = f"product {product} has no price, so its {counted(lines, 'order line')} would count without revenue"
         yield Hold("no price", str(product), message)
 
 
@@ -38,6 +39,6 @@ def _restatement(published: DataFrame, prices: DataFrame) -> Iterator[Hold]:
         yield Hold(
             "restatement",
             digest(moved),
-            f"a new price or cost for {len(moved):,} products ({products}) would restate published sales: "
+            f"a new price or cost for {counted(len(moved), 'product')} ({products}) would restate published sales: "
             f"revenue by {revenue:+,.2f} and profit by {revenue - cost:+,.2f}",
         )

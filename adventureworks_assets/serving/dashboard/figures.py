@@ -5,8 +5,8 @@ from typing import Any
 
 import duckdb
 
-from adventureworks_assets.errors import at_most
 from adventureworks_assets.lake.records import Publication, tally
+from adventureworks_assets.phrases import at_most
 from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.serving.views import connect
 

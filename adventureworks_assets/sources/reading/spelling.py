@@ -84,7 +84,8 @@ def plain_number(number: Decimal | None, kind: Kind) -> str | None:
     if number is None or abs(number) >= _LIMITS.get(kind, 10**200):
         return None
     if kind == "double":
-        return repr(float(number))
+        # Adding zero makes -0.0 plain 0.0, on which the engines agree.
+        return repr(float(number) + 0.0)
     if kind != "money":
         return str(int(number)) if number == int(number) else None
     rounded = number.quantize(_MONEY_STEP)

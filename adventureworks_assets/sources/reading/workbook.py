@@ -46,7 +46,7 @@ def workbook_grids(path: Path) -> list[SheetGrid]:
     _enforce_size(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
-    sheets = (workbook.get_sheet_by_name(name) for name in workbook.sheet_names)
+    sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names)
     return [SheetGrid(sheet) for sheet in sheets if sheet.end is not None]
 
 
