@@ -74,9 +74,8 @@ class Engine:
         """Sail takes a constant year for a sort order, and grouping by it is then twenty times slower."""
         if not self._embedded:
             return frame
-        numbers = (f.name for f in frame.schema if f.name != year_column and isinstance(f.dataType, T.IntegerType))
-        other, year = F.col(next(numbers, frame.columns[0])), F.col(year_column)
-        return frame.withColumn(year_column, F.when(other.isNotNull(), year).otherwise(year + 0))
+        # A zero that the planner cannot see through.
+        return frame.withColumn(year_column, F.col(year_column) + F.expr("(select int(max(id)) from range(1))"))
 
     def read_as_stored(self, key: str) -> DataFrame:
         return self.spark.read.parquet(self.url(key))
