@@ -14,7 +14,7 @@ from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality.audit import EXAMPLES
 from adventureworks_assets.quality.casting import REASON, ROW_TEXT, faults_of, is_bad, judged, typed, typed_value
-from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.quality.contract import ColumnSpec, Contract
 from adventureworks_assets.quality.findings import Hold
 from adventureworks_assets.quality.precedence import (
     FATE,
@@ -48,13 +48,17 @@ def identity(contract: Contract) -> list[str]:
     return contract.key or [column.name for column in contract.source_columns]
 
 
+def _identifying(contract: Contract) -> list[ColumnSpec]:
+    return [column for column in contract.source_columns if column.name in identity(contract)]
+
+
 def key_columns(text: DataFrame, contract: Contract) -> DataFrame:
-    return typed(text, [column for column in contract.source_columns if column.name in identity(contract)])
+    return typed(text, _identifying(contract))
 
 
 def key_mark(contract: Contract) -> Column:
     """Of a row of text."""
-    return mark_of([(typed_value(c), c.type) for c in contract.source_columns if c.name in identity(contract)])
+    return mark_of([(typed_value(column), column.type) for column in _identifying(contract)])
 
 
 def sift(run: Run, table: Table, contract: Contract, text: DataFrame, scope: Scope) -> Sifted:
