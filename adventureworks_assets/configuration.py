@@ -12,6 +12,7 @@ from adventureworks_assets.phrases import bullets
 
 DateOrder = Literal["mdy", "dmy"]
 DecimalMark = Literal[".", ","]
+Mode = Literal["replace", "upsert", "snapshot", "append"]
 TABLE_NAME = r"^[a-z][a-z0-9_]{0,62}$"
 
 
@@ -38,6 +39,9 @@ class ExtraTable(Strict):
 class FileForm(Strict):
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    mode: Mode | None = None
+    delete_when: dict[str, list[str]] | None = None
+    sheets: list[str] | None = None
 
 
 class Configuration(Strict):
@@ -46,6 +50,13 @@ class Configuration(Strict):
     files: dict[str, FileForm] = {}
     extra: dict[Annotated[str, StringConstraints(pattern=TABLE_NAME)], ExtraTable] = {}
     spark: dict[str, str] = {}
+    answers: dict[str, str] = {}
+    sources: dict[Annotated[str, StringConstraints(pattern=r"^\w[\w -]*$")], str] = {}
+
+    def form_of(self, name: str) -> FileForm:
+        """What the patterns that fit a file say of it. A later pattern overrules an earlier one."""
+        fitting = (form for pattern, form in self.files.items() if matches(name, [pattern]))
+        return FileForm(**{key: value for form in fitting for key, value in form if value is not None})
 
 
 def load_configuration(path: Path) -> Configuration:

@@ -4,11 +4,11 @@ import dagster as dg
 import pyspark.sql.functions as F
 import pytest
 
+from adventureworks_assets.assets.dashboard import figures
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.definitions import build_definitions
 from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.serving import warehouse
-from adventureworks_assets.serving.dashboard import figures
 from adventureworks_assets_tests.support.project import sale
 
 

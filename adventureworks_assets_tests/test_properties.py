@@ -60,7 +60,7 @@ def test_every_row_is_accounted_for_and_quarantine_names_its_line(built, seed):
     fates["quarantined"], clean = len(set_aside), built.totals()[3]
     built.settings["max_bad_percent"] = 100
     built.run("--accept")
-    recorded = tally(Lake(Settings.load(lake=str(built.lake))).tables.build("silver/sales").slices, "fates")
+    recorded = tally(Lake(Settings.load(lake=str(built.lake))).tables.build("silver/sales").partitions, "counts")
     assert recorded == fates + Counter(read=clean, loaded=clean)
     assert built.query("select source_file, source_line from quarantine.sales order by all") == set_aside
     loaded = built.query("select order_number, order_quantity from silver.sales where order_number like 'N%'")

@@ -18,6 +18,7 @@ from adventureworks_assets.lake.ledger import Ledger
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.settings import Settings, variable
 from adventureworks_assets.sources.reading.layout import Field, Layout
+from adventureworks_assets.sources.reading.reader import Reader
 
 RESERVED = frozenset({"warehouse", "dashboard", "postgres", "context", "config", "lake"})
 
@@ -45,7 +46,7 @@ def declared_tables(own_folder: Path | None) -> tuple[Table, ...]:
 class Catalog:
     def __init__(self, settings: Settings, ledger: Ledger, arriving: Iterable[str] = ()) -> None:
         """`arriving` names extra tables whose first file is not in the ledger yet."""
-        self._configuration = settings.configuration
+        self._settings, self._configuration = settings, settings.configuration
         declared = declared_tables(settings.tables and settings.tables.resolve())
         configured = [name for name, rule in self._configuration.extra.items() if not rule.one_per_file]
         delivered = {*arriving, *(delivery.table for delivery in ledger.deliveries)}
@@ -88,14 +89,19 @@ class Catalog:
         return table.contract or inferred_contract(table.name, ledger.current(table.name), self._configuration)
 
     @property
+    def reader(self) -> Reader:
+        return Reader(self._settings, self.layouts, RESERVED | {t.name for t in self.tables if t.contract})
+
+    @property
     def layouts(self) -> list[Layout]:
         return [
             Layout(
                 table.name,
-                tuple(Field(c.name, c.kind, c.earliest_year) for c in table.contract.source_columns),
+                tuple(Field(c.name, c.kind, c.earliest_year, not c.nullable) for c in table.contract.source_columns),
                 tuple(table.contract.key),
                 table.name_hint,
                 table.dated_by,
+                bool(table.year_column),
             )
             for table in self.silver
             if table.contract

@@ -1,17 +1,17 @@
 """Tables that the configuration adds: their names, and the contracts inferred from their files."""
 
-import re
 from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.configuration import Configuration, ExtraTable
+from adventureworks_assets.configuration import Configuration
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.quality.contract import TYPES, Contract
 from adventureworks_assets.sources.reading.inference import merge_kinds
 from adventureworks_assets.sources.reading.layout import Kind, snake_case
+from adventureworks_assets.sources.reading.reader import extra_rule
 
 GRAIN = "One row per distinct row of the table's files, with inferred types."
 
@@ -22,18 +22,6 @@ def unchanged(rows: DataFrame) -> DataFrame:
 
 def extra_table(name: str) -> Table:
     return Table("silver", name, unchanged, None, optional=True)
-
-
-def extra_rule(file: str, configuration: Configuration) -> tuple[str, ExtraTable] | None:
-    """The extra table that takes this file, and its rule."""
-    for name, rule in configuration.extra.items():
-        if rule.takes(file):
-            if not rule.one_per_file:
-                return name, rule
-            stem = re.sub(r"(\.\w+)(\.gz)?$", "", file.rpartition("/")[2])
-            own = re.sub(r"[^a-z0-9]+", "_", snake_case(stem)).strip("_")[:50]
-            return own if own[:1].isalpha() else f"{name}_{own}".rstrip("_"), rule
-    return None
 
 
 def inferred_contract(table: str, deliveries: Iterable[Delivery], configuration: Configuration) -> Contract:

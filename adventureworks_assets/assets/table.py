@@ -10,8 +10,8 @@ from typing import Any, Literal
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.digest import code_digest
+from adventureworks_assets.quality.checks import Hold
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.findings import Hold
 
 Transform = Callable[..., DataFrame]
 _QUALITY = Path(inspect.getfile(Contract)).parent

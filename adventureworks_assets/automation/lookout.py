@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Unavailable
 from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.pipeline.intake import Intake
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Plan, Planner
 from adventureworks_assets.pipeline.run import is_settling, plan_for
@@ -32,7 +31,7 @@ class Lookout:
         self.origin = find_origin(self.lake)
         self._entries = self.origin.source.entries()
         self._planner = Planner(self.lake, self.lake.ledger)
-        intake = Intake(settings, self._planner.catalog)
+        intake = self._planner.catalog.reader
         self.changed = [entry for entry in self._entries if not is_known(entry, self.lake.ledger, intake.rules)]
         self.growing = [entry for entry in self.changed if is_settling(entry, settings)]
         versions = [table.code_version for table in self._planner.catalog.tables]

@@ -9,7 +9,7 @@ from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Publication, tally
 from adventureworks_assets.phrases import at_most, bullets, counted
 from adventureworks_assets.pipeline.run import Run
-from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.precedence import DUPLICATE, QUARANTINED, SUPERSEDED
 from adventureworks_assets.serving.headline import headline
 
@@ -18,9 +18,9 @@ _NOT_LOADED = {DUPLICATE: "duplicate", SUPERSEDED: "superseded", QUARANTINED: "s
 
 
 def refresh(run: Run, years: Sequence[int] = ()) -> None:
-    def on_step(key: str, findings: list[Finding]) -> None:
+    def on_step(key: str, checks: list[Check]) -> None:
         build = run.lake.tables.build(key)
-        if findings and not key.startswith("bronze/"):
+        if checks and not key.startswith("bronze/"):
             progress(f"built {key}" + (f": {counted(build.rows, 'row')}" if build else ""))
 
     started, run.progress = time.perf_counter(), on_step
@@ -32,7 +32,7 @@ def _print_tables(publication: Publication) -> None:
     rows = []
     for key, table in sorted(publication.tables.items(), key=lambda pair: not pair[0].startswith("silver/")):
         if not key.startswith("quarantine/"):
-            fates = tally(table.build.slices, "fates")
+            fates = tally(table.build.partitions, "counts")
             rows.append([dotted(key), table.build.rows, *(fates[fate] or "" for fate in _NOT_LOADED)])
     print_table(["table", "rows", *_NOT_LOADED.values()], rows)
 

@@ -46,7 +46,7 @@ def sql(
     if save:
         from adventureworks_assets.upkeep import own_tables
 
-        with lake.turn(progress), query(lake, text, at) as rows:
+        with lake.lock(progress), query(lake, text, at) as rows:
             say(own_tables.save(lake, save, rows, mode or "error"))
         return
     with query(lake, text, at) as rows:

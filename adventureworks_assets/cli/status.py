@@ -7,7 +7,6 @@ from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Failures, Links, Served, set_aside_by_reason
 from adventureworks_assets.phrases import at_most, bullets
-from adventureworks_assets.pipeline.intake import Intake
 from adventureworks_assets.pipeline.origin import find_origin
 from adventureworks_assets.pipeline.planning import Planner
 from adventureworks_assets.pipeline.survey import is_known
@@ -72,7 +71,7 @@ def _print_tables(lake: Lake) -> None:
             rows.append(
                 [dotted(table.key), row_count(table), table.version, age(build.built_at) if build else "", note]
             )
-            counts = set_aside_by_reason(build.slices) if build else []
+            counts = set_aside_by_reason(build.partitions) if build else []
             reasons += [[dotted(table.key), count, reason] for reason, count in counts]
     rows += [[f"linked.{name}", "", "", "", place] for name, (_, place) in lake.load(Links).by_name.items()]
     say("\nTables")
@@ -86,7 +85,7 @@ def _print_tables(lake: Lake) -> None:
 def _pending(lake: Lake) -> list[str]:
     planner = Planner(lake, lake.ledger)
     try:
-        rules = Intake(lake.settings, planner.catalog).rules
+        rules = planner.catalog.reader.rules
         origin = find_origin(lake)
         entries = [] if origin.is_web else origin.source.entries()
         files = [f"{entry.name} is new or touched" for entry in entries if not is_known(entry, lake.ledger, rules)]

@@ -26,7 +26,7 @@ def _turn(settings: "Settings") -> Iterator["Lake"]:
 
     lake = Lake(settings)
     lake.require_delivery()
-    with lake.turn(progress):
+    with lake.lock(progress):
         yield lake
 
 

@@ -86,8 +86,8 @@ def year_in(path: str, year_column: str | None) -> int:
 
 
 class Tables:
-    def __init__(self, store: Store, keep_turn: Callable[[], None]) -> None:
-        self._store, self._keep_turn = store, keep_turn
+    def __init__(self, store: Store, renew_lock: Callable[[], None]) -> None:
+        self._store, self._renew_lock = store, renew_lock
         self._snapshots: dict[str, Snapshot | None] = {}
 
     def get(self, key: str) -> Snapshot | None:
@@ -119,7 +119,7 @@ class Tables:
             self._store.move(file.key, f"{key}/{path}")
         actions: list[Any] = [_addition(file, path, year_column) for file, path in paths.items()]
         schema, partition_by = Schema.from_json(staged.schema_json), [year_column] if year_column else []
-        self._keep_turn()
+        self._renew_lock()
         self.forget(key)
         if before is None or before.year_column != year_column:
             create_table_with_add_actions(

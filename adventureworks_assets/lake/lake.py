@@ -30,8 +30,8 @@ class Lake:
         self.home = LocalStore(settings.home)
         self.warehouse_path = settings.home / "warehouse.duckdb"
         self.dashboard_path = settings.home / "dashboard.html"
-        self.keep_turn: Callable[[], None] = lambda: None
-        self.tables = Tables(self.store, lambda: self.keep_turn())
+        self.renew_lock: Callable[[], None] = lambda: None
+        self.tables = Tables(self.store, lambda: self.renew_lock())
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -41,7 +41,7 @@ class Lake:
     def save_ledger(self) -> None:
         content = self.ledger.model_dump_json(indent=1).encode()
         if content != self.store.read(_LEDGER):
-            self.keep_turn()
+            self.renew_lock()
             self.store.write(_LEDGER, content)
 
     def _store_for(self, kind: type[BaseModel]) -> Store:
@@ -100,15 +100,15 @@ class Lake:
         return self.store.is_locked(_LOCK)
 
     @contextmanager
-    def turn(self, report: Callable[[str], None]) -> Iterator[None]:
+    def lock(self, report: Callable[[str], None]) -> Iterator[None]:
         """Sole right to change the lake. What was read before it is forgotten."""
-        with self.store.lock(_LOCK, lambda: report("waiting for another run on this lake")) as self.keep_turn:
+        with self.store.lock(_LOCK, lambda: report("waiting for another run on this lake")) as self.renew_lock:
             self._tidy()
             try:
                 yield
             finally:
                 with suppress(OSError, LakehouseError):
-                    self.keep_turn()
+                    self.renew_lock()
                     self._tidy()
 
     def _tidy(self) -> None:

@@ -5,18 +5,18 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.checks import Check
 
 REST = 0
 """The slice with all rows outside the delivered years; in a table without years, the whole table."""
 SOURCE = "source"
 
 
-class Slice(BaseModel):
+class Partition(BaseModel):
     fingerprint: str
     """Of the code and the inputs that it was built from."""
     rows: int = 0
-    fates: dict[str, int] = {}
+    counts: dict[str, int] = {}
     reasons: dict[str, int] = {}
     quarantined_by_delivery: dict[int, int] = {}
     overruled: list[str] = []
@@ -27,30 +27,30 @@ class Slice(BaseModel):
 class Build(BaseModel):
     """Travels in each Delta commit, so that a table and its record cannot part."""
 
-    slices: dict[int, Slice]
+    partitions: dict[int, Partition]
     run_id: str
     built_at: datetime
     sources: list[str] = []
-    findings: list[Finding] = []
+    checks: list[Check] = []
     held_for: str | None = None
     """After a restore: the inputs under which this version stays."""
 
     @property
     def rows(self) -> int:
-        return sum(part.rows for part in self.slices.values())
+        return sum(part.rows for part in self.partitions.values())
 
     @property
     def fingerprints(self) -> dict[int, str]:
-        return {year: part.fingerprint for year, part in self.slices.items()}
+        return {year: part.fingerprint for year, part in self.partitions.items()}
 
 
-def tally(slices: dict[int, Slice], field: str) -> Counter:
-    return sum((Counter(getattr(part, field)) for part in slices.values()), Counter())
+def tally(partitions: dict[int, Partition], field: str) -> Counter:
+    return sum((Counter(getattr(part, field)) for part in partitions.values()), Counter())
 
 
-def set_aside_by_reason(slices: dict[int, Slice]) -> list[tuple[str, int]]:
+def set_aside_by_reason(partitions: dict[int, Partition]) -> list[tuple[str, int]]:
     """The commonest first."""
-    return sorted(tally(slices, "reasons").items(), key=lambda pair: (-pair[1], pair[0]))
+    return sorted(tally(partitions, "reasons").items(), key=lambda pair: (-pair[1], pair[0]))
 
 
 class PublishedTable(BaseModel):
@@ -60,6 +60,8 @@ class PublishedTable(BaseModel):
     """Each column's SQL type."""
     key: list[str]
     references: dict[str, str]
+    description: str = ""
+    column_descriptions: dict[str, str] = {}
     year_column: str | None
     files: dict[int, list[str]]
 
@@ -75,12 +77,12 @@ class Publication(BaseModel):
         return {key for table in self.tables.values() for keys in table.files.values() for key in keys}
 
     @property
-    def findings(self) -> list[Finding]:
-        return [finding for table in self.tables.values() for finding in table.build.findings]
+    def checks(self) -> list[Check]:
+        return [check for table in self.tables.values() for check in table.build.checks]
 
     @property
     def warnings(self) -> list[str]:
-        return [line for finding in self.findings if not finding.passed for line in finding.message.splitlines()]
+        return [line for check in self.checks if not check.passed for line in check.message.splitlines()]
 
 
 class Served(BaseModel):

@@ -69,12 +69,14 @@ def stored_metadata(run: Run, key: str) -> dict[str, Any]:
         "dagster/row_count": snapshot.build.rows,
         "dagster/uri": run.lake.store.url(key),
         "delta_version": snapshot.version,
-        **{f"rows_{fate}": rows for fate, rows in tally(snapshot.build.slices, "fates").items()},
+        **{f"rows_{fate}": rows for fate, rows in tally(snapshot.build.partitions, "counts").items()},
     }
     if run.lake.ledger.generated:
         metadata["data"] = "generated sample"
     if snapshot.year_column:
-        metadata["rows_by_year"] = {str(year): part.rows for year, part in snapshot.build.slices.items() if part.rows}
+        metadata["rows_by_year"] = {
+            str(year): part.rows for year, part in snapshot.build.partitions.items() if part.rows
+        }
     return metadata | ({"preview": _table(_first_rows(run, snapshot))} if snapshot.files else {})
 
 

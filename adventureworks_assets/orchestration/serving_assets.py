@@ -55,10 +55,10 @@ def warehouse_asset(catalog: Catalog, freshness: dg.FreshnessPolicy | None) -> d
         if waiting := run.planner().tables_plan().describe():
             context.log.warning(bullets("The warehouse stays as it is. Still to build:", waiting))
             return [], []
-        publication, finding = publish(run)
+        publication, check = publish(run)
         versions = {key: table.version for key, table in publication.tables.items()}
         path = dg.MetadataValue.path(run.lake.warehouse_path)
-        return [_result(WAREHOUSE, publication, path=path, delta_versions=versions)], [finding]
+        return [_result(WAREHOUSE, publication, path=path, delta_versions=versions)], [check]
 
     return _serving_asset(
         WAREHOUSE,
@@ -73,11 +73,11 @@ def warehouse_asset(catalog: Catalog, freshness: dg.FreshnessPolicy | None) -> d
 
 def dashboard_asset() -> dg.AssetsDefinition:
     def work(_: dg.AssetExecutionContext, run: Run) -> Outcome:
-        from adventureworks_assets.serving.dashboard.page import write_dashboard
+        from adventureworks_assets.assets.dashboard.page import write_dashboard
 
-        finding = serve(run, DASHBOARD, lambda publication: write_dashboard(run.lake, publication))
+        check = serve(run, DASHBOARD, lambda publication: write_dashboard(run.lake, publication))
         return [_result(DASHBOARD, run.lake.publication(), path=dg.MetadataValue.path(run.lake.dashboard_path))], [
-            finding
+            check
         ]
 
     description = "One HTML file that shows the published figures and works offline."
@@ -89,8 +89,8 @@ def postgres_asset() -> dg.AssetsDefinition:
     def work(_: dg.AssetExecutionContext, run: Run) -> Outcome:
         from adventureworks_assets.serving.postgres import publish_to_postgres
 
-        finding = serve(run, POSTGRES, lambda published: publish_to_postgres(run.settings, published, run.options.full))
-        return [_result(POSTGRES, run.lake.publication(), schema=run.settings.postgres_schema)], [finding]
+        check = serve(run, POSTGRES, lambda published: publish_to_postgres(run.settings, published, run.options.full))
+        return [_result(POSTGRES, run.lake.publication(), schema=run.settings.postgres_schema)], [check]
 
     description = "The published gold tables in one PostgreSQL schema, for BI tools."
     checks = {"reconciled": "PostgreSQL took as many rows as were built."}

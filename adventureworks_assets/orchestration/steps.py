@@ -1,4 +1,4 @@
-"""What every step does alike: report findings as asset checks, and fail in a useful way."""
+"""What every step does alike: report checks as asset checks, and fail in a useful way."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -9,9 +9,9 @@ import dagster as dg
 
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.pipeline.run import Run
-from adventureworks_assets.quality.findings import ChecksFailed, Finding
+from adventureworks_assets.quality.checks import Check, ChecksFailed
 
-Outcome = tuple[list[Any], list[Finding]]
+Outcome = tuple[list[Any], list[Check]]
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
 SHARED: dict[str, Any] = {"backfill_policy": dg.BackfillPolicy.single_run(), "retry_policy": RETRY_POLICY}
 
@@ -58,28 +58,28 @@ def causes_of(events: Iterable[dg.DagsterEvent]) -> str:
 
 
 def step(context: dg.AssetExecutionContext, run: Run, key: str, work: Callable[[], Outcome]) -> Iterator[Any]:
-    """`work` gives the step's outputs and findings."""
+    """`work` gives the step's outputs and checks."""
     run.run_id = context.run.run_id
     with failing_cleanly(run, key):
         try:
             with without_beta_notices():
-                outputs, findings = work()
+                outputs, checks = work()
         except ChecksFailed as failed:
-            yield from _results(context, key, failed.findings)
+            yield from _results(context, key, failed.checks)
             raise
     yield from outputs
-    yield from _results(context, key, findings)
+    yield from _results(context, key, checks)
     run.lake.clear_failures(lambda asset: asset == key)
-    run.progress(key, findings)
+    run.progress(key, checks)
 
 
-def _results(context: dg.AssetExecutionContext, key: str, findings: Iterable[Finding]) -> Iterator[dg.AssetCheckResult]:
-    for finding in findings:
-        if dg.AssetCheckKey(asset_key(key), finding.check) in context.selected_asset_check_keys:
+def _results(context: dg.AssetExecutionContext, key: str, checks: Iterable[Check]) -> Iterator[dg.AssetCheckResult]:
+    for check in checks:
+        if dg.AssetCheckKey(asset_key(key), check.name) in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(
                 asset_key=asset_key(key),
-                check_name=finding.check,
-                passed=finding.passed,
-                severity=dg.AssetCheckSeverity.ERROR if finding.blocks else dg.AssetCheckSeverity.WARN,
-                description=finding.message or None,
+                check_name=check.name,
+                passed=check.passed,
+                severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
+                description=check.message or None,
             )

@@ -24,7 +24,7 @@ _BRONZE_CHECKS = {"schema": "Every file has the table's columns, and the engine 
 
 
 def _output(context: dg.AssetExecutionContext, run: Run, table: Table, draft: Draft, name: str = "result") -> Any:
-    """The data version is that of the slices asked for, and stays the same while they do."""
+    """The data version is that of the partitions asked for, and stays the same while they do."""
     wanted = run.planner().wanted(table)
     version = digest([wanted.get(year) for year in requested_years(context)] or wanted)
     inferred = {} if table.contract or name == "quarantine" else column_schema(run.contract(table))
@@ -48,11 +48,11 @@ def bronze_asset(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefin
     )
     def bronze(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Run]) -> Iterator[Any]:
         def work() -> Outcome:
-            deliveries, finding = land(lake, table)
+            deliveries, check = land(lake, table)
             if wanted := set(requested_years(context)):
                 deliveries = [delivery for delivery in deliveries if wanted & set(delivery.reading.years)]
             version = dg.DataVersion(digest([(delivery.number, delivery.content) for delivery in deliveries]))
-            return [dg.Output(deliveries, metadata=delivery_metadata(deliveries), data_version=version)], [finding]
+            return [dg.Output(deliveries, metadata=delivery_metadata(deliveries), data_version=version)], [check]
 
         yield from step(context, lake, key, work)
 
@@ -94,7 +94,7 @@ def silver_assets(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefi
             draft = (
                 build_silver(lake, table, text, requested_years(context)) if layers else Draft.unchanged(lake, table)
             )
-            return [_output(context, lake, table, draft, layer) for layer in layers], draft.findings
+            return [_output(context, lake, table, draft, layer) for layer in layers], draft.checks
 
         yield from step(context, lake, table.key, work)
 
@@ -120,7 +120,7 @@ def gold_asset(table: Table, catalog: Catalog, years: dg.PartitionsDefinition) -
     def gold(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Run], **inputs: DataFrame) -> Iterator[Any]:
         def work() -> Outcome:
             draft = build_gold(lake, table, inputs, requested_years(context))
-            return [_output(context, lake, table, draft)], draft.findings
+            return [_output(context, lake, table, draft)], draft.checks
 
         yield from step(context, lake, table.key, work)
 

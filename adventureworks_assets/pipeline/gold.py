@@ -9,14 +9,14 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.digest import digest
-from adventureworks_assets.lake.records import Slice, tally
+from adventureworks_assets.lake.records import Partition, tally
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality.audit import audit
+from adventureworks_assets.quality.checks import Check, require
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.findings import Finding, require
 
 
 def gold_checks(table: Table) -> dict[str, str]:
@@ -48,8 +48,8 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
         }
 
     inputs = inputs_of(scope)
-    findings = [run.review(table, table.guard(_published(run, table, scope), **inputs))] if table.guard else []
-    require(findings)
+    checks = [run.review(table, table.guard(_published(run, table, scope), **inputs))] if table.guard else []
+    require(checks)
     awaited = any(not catalog[name].contract and not run.lake.ledger.current(name) for name in inputs)
     # Before an extra table's first file, its columns are unknown and what follows from it is empty.
     results = [
@@ -65,28 +65,28 @@ def build_gold(run: Run, table: Table, whole_inputs: dict[str, DataFrame], years
         for column, name in contract.references.items()
     }
     audited = audit(table.key, frame, contract, table.year_column, dimensions, tuple(expected.keys() - {"rows"}))
-    slices = {part: Slice(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
+    partitions = {part: Partition(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
     for year, rows in audited.rows.items():
-        part = slices[scope.slice_of(year)]
+        part = partitions[scope.slice_of(year)]
         part.rows += rows
         part.unknown = {column: part.unknown.get(column, 0) + n for column, n in audited.unknown[year].items()}
     unknown = [
         f"{table.key}: {counted(rows, 'row')} kept under -1: {column} is not in {contract.references[column]}"
-        for column, rows in tally(scope.kept | slices, "unknown").items()
+        for column, rows in tally(scope.kept | partitions, "unknown").items()
     ]
-    findings += [audited.schema, audited.keys, audited.foreign_keys, audited.reconciled(expected)]
-    findings.append(Finding.of("known_members", unknown, blocks=False))
-    findings = [finding for finding in findings if finding.check in gold_checks(table)]
-    require(findings)
+    checks += [audited.schema, audited.keys, audited.foreign_keys, audited.reconciled(expected)]
+    checks.append(Check.of("known_members", unknown, blocks=False))
+    checks = [check for check in checks if check.name in gold_checks(table)]
+    require(checks)
     sources = [
         name for source in catalog.inputs(table) if (b := run.lake.tables.build(source.key)) for name in b.sources
     ]
-    return Draft(findings, scope, {table.key: (staged, slices)}, sorted(set(sources)), lambda: _use_up(run, table))
+    return Draft(checks, scope, {table.key: (staged, partitions)}, sorted(set(sources)), lambda: _use_up(run, table))
 
 
 def _input_rows(run: Run, table: Table) -> Counter[int]:
     builds = [run.lake.tables.build(source.key) for source in run.planner().catalog.inputs(table) if source.year_column]
-    return sum((Counter({year: part.rows for year, part in b.slices.items()}) for b in builds if b), Counter())
+    return sum((Counter({year: part.rows for year, part in b.partitions.items()}) for b in builds if b), Counter())
 
 
 def _published(run: Run, table: Table, scope: Scope) -> DataFrame:

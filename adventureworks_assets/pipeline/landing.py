@@ -9,24 +9,24 @@ from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.survey import Arrival, Survey, verified_copy
 from adventureworks_assets.quality.audit import pandera_problems
 from adventureworks_assets.quality.casting import text_contract
-from adventureworks_assets.quality.findings import ChecksFailed, Finding, require
+from adventureworks_assets.quality.checks import Check, ChecksFailed, require
 from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR
 
 
-def land(run: Run, table: Table) -> tuple[list[Delivery], Finding]:
+def land(run: Run, table: Table) -> tuple[list[Delivery], Check]:
     """The deliveries that now count for the table, and the check of those that are new."""
     survey = run.survey()
     if isinstance(error := survey.error(), Unavailable):
         run.forget_survey()
         raise error
     if error:
-        raise (ChecksFailed([Finding.of("schema", [str(error)])]) if table.name in survey.troubled_tables else error)
+        raise (ChecksFailed([Check.of("schema", [str(error)])]) if table.name in survey.troubled_tables else error)
     arrivals = [arrival for arrival in survey.arrivals if arrival.delivery.table == table.name]
     try:
         for arrival in arrivals:
             _store_text(run, arrival)
-        finding = _check(run, table, survey, [arrival.delivery for arrival in arrivals])
-        require([finding])
+        check = _check(run, table, survey, [arrival.delivery for arrival in arrivals])
+        require([check])
         for arrival in arrivals:
             _store_file(run, arrival)
     except Refusal:
@@ -40,7 +40,7 @@ def land(run: Run, table: Table) -> tuple[list[Delivery], Finding]:
     remember_sightings(run, survey, table.name)
     if run.settings.consume:
         _consume(run, table, survey)
-    return run.lake.ledger.current(table.name), finding
+    return run.lake.ledger.current(table.name), check
 
 
 def remember_sightings(run: Run, survey: Survey, table: str | None = None) -> None:
@@ -68,18 +68,18 @@ def _store_file(run: Run, arrival: Arrival) -> None:
             run.lake.store.put(arrival.delivery.path, arrival.file, durable=True)
 
 
-def _check(run: Run, table: Table, survey: Survey, deliveries: list[Delivery]) -> Finding:
+def _check(run: Run, table: Table, survey: Survey, deliveries: list[Delivery]) -> Check:
     """The engine must find, as text, the columns and the number of rows that the reader reported."""
     filled = [delivery for delivery in deliveries if delivery.reading.rows]
     if not filled:
-        return Finding.of("schema", [], "No new rows.")
+        return Check.of("schema", [], "No new rows.")
     key, expected = f"bronze/{table.name}", sum(delivery.reading.rows for delivery in filled)
     contract = Planner(run.lake, survey.ledger).catalog.contract(table, survey.ledger)
     problems = []
-    for kinds, delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.items():
+    for _, delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.items():
         frame = run.engine.read_as_stored(run.text_files[delivery.text_folder][0])
         columns = [
-            *(kinds if table.contract is None else (c.name for c in contract.source_columns)),
+            *(name for name, kind in delivery.reading.kinds.items() if kind == "text"),
             DELIVERY,
             LINE,
             YEAR,
@@ -87,7 +87,7 @@ def _check(run: Run, table: Table, survey: Survey, deliveries: list[Delivery]) -
         problems += pandera_problems(key, frame, text_contract(contract).requiring(columns))
     if not problems and (rows := run.text_frame(contract, filled).count()) != expected:
         problems.append(f"{key}: {expected:,} rows were read, but the engine finds {rows:,}")
-    return Finding.of("schema", problems, f"{counted(expected, 'row')} of text in {counted(len(filled), 'file')}.")
+    return Check.of("schema", problems, f"{counted(expected, 'row')} of text in {counted(len(filled), 'file')}.")
 
 
 def _consume(run: Run, table: Table, survey: Survey) -> None:

@@ -24,7 +24,7 @@ class Origin:
         return is_manifest(self.location)
 
 
-def find_origin(lake: Lake, has_turn: bool = False) -> Origin:
+def find_origin(lake: Lake, has_lock: bool = False) -> Origin:
     settings, ledger = lake.settings, lake.ledger
     location = settings.source or ledger.source
     if location is None:
@@ -43,5 +43,5 @@ def find_origin(lake: Lake, has_turn: bool = False) -> Origin:
     if settings.consume and is_manifest(location):
         raise Refusal(CANNOT_CONSUME)
     base_url = settings.base_url or (ledger.base_url if same else None)
-    source = open_source(location, base_url, settings, may_be_empty=same or settings.consume, has_turn=has_turn)
+    source = open_source(location, base_url, settings, may_be_empty=same or settings.consume, has_lock=has_lock)
     return Origin(redact(location), base_url and redact(base_url), generated, source)

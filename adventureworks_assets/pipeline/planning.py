@@ -21,7 +21,7 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def serving_version() -> str:
-    return code_digest(_PACKAGE / "serving", *sorted((_PACKAGE / "serving/dashboard").glob("*.*")))
+    return code_digest(_PACKAGE / "serving", *sorted((_PACKAGE / "assets/dashboard").glob("*.*")))
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Plan:
         return sorted(set().union(*self.stale.values()) - {REST})
 
     def describe(self) -> list[str]:
-        years = {key: ", ".join(map(str, sorted(slices - {REST}))) for key, slices in self.stale.items()}
+        years = {key: ", ".join(map(str, sorted(partitions - {REST}))) for key, partitions in self.stale.items()}
         return [
             f"{key} ({years[key]})" if years[key] else key for key in self.stale if not key.startswith("quarantine/")
         ]

@@ -6,19 +6,19 @@ from datetime import UTC, datetime
 from adventureworks_assets.lake.records import Publication, PublishedTable, Served
 from adventureworks_assets.pipeline.planning import WAREHOUSE, Planner, stored_keys
 from adventureworks_assets.pipeline.run import Run
-from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.quarantine import QUARANTINE
 from adventureworks_assets.serving.warehouse import MART_ROWS, publish_warehouse
 
 _SQL_TYPES = {"string": "text", "int": "integer", "timestamp": "timestamptz", "double": "float8", "tinyint": "smallint"}
 
 
-def publish(run: Run) -> tuple[Publication, Finding]:
+def publish(run: Run) -> tuple[Publication, Check]:
     """For a lake in which no table is stale."""
     planner = run.planner()
     fingerprint = planner.warehouse_fingerprint()
     if planner.shows(WAREHOUSE, fingerprint) and not run.options.full:
-        return run.lake.publication(), Finding.of("complete", [], "Unchanged since it was checked.")
+        return run.lake.publication(), Check.of("complete", [], "Unchanged since it was checked.")
     publication = Publication(
         fingerprint=fingerprint,
         published_at=datetime.now(UTC),
@@ -48,20 +48,22 @@ def _tables(run: Run, planner: Planner) -> dict[str, PublishedTable]:
                 columns={name: _SQL_TYPES.get(kind, kind) for name, kind in types.items()},
                 key=contract.key,
                 references=contract.references,
+                description=contract.grain,
+                column_descriptions={column.name: column.description for column in contract.columns},
                 year_column=snapshot.year_column,
                 files=snapshot.files,
             )
     return tables
 
 
-def serve(run: Run, key: str, make: Callable[[Publication], Finding]) -> Finding:
+def serve(run: Run, key: str, make: Callable[[Publication], Check]) -> Check:
     """Make one output of the published warehouse, unless it already shows that one."""
     publication = run.lake.publication()
     fingerprint = run.planner().output_fingerprints()[key]
     if not run.options.full and run.planner().shows(key, fingerprint):
-        return Finding.of("reconciled", [], "Unchanged since it was checked.")
-    finding = make(publication)
+        return Check.of("reconciled", [], "Unchanged since it was checked.")
+    check = make(publication)
     served = run.lake.load(Served)
     served.outputs[key] = fingerprint
     run.lake.save(served)
-    return finding
+    return check

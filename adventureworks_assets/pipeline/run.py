@@ -24,8 +24,8 @@ from adventureworks_assets.pipeline.origin import Origin, find_origin
 from adventureworks_assets.pipeline.planning import Plan, Planner
 from adventureworks_assets.pipeline.survey import Survey, Surveyor
 from adventureworks_assets.quality.casting import text_contract
+from adventureworks_assets.quality.checks import Check, Hold, HoldKind
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.findings import Finding, Hold, HoldKind
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.base import Entry
 
@@ -65,7 +65,7 @@ class Run:
         self.lake, self.settings, self.options, self.report = lake, lake.settings, options, report
         self.engine = Engine(lake)
         self.run_id = ""
-        self.progress: Callable[[str, list[Finding]], None] = lambda key, findings: None
+        self.progress: Callable[[str, list[Check]], None] = lambda key, checks: None
         """Called when a step has finished."""
         self.only_years: list[int] = []
         """Narrows the run's range of partitions."""
@@ -78,7 +78,7 @@ class Run:
     @contextmanager
     def start(cls, settings: Settings, options: Options, report: Callable[[str], None]) -> Iterator["Run"]:
         lake = Lake(settings)
-        with lake.turn(report):
+        with lake.lock(report):
             yield cls(lake, options, report)
 
     def survey(self) -> Survey:
@@ -99,7 +99,7 @@ class Run:
         if self.options.offline:
             return None, []
         try:
-            origin = find_origin(self.lake, has_turn=True)
+            origin = find_origin(self.lake, has_lock=True)
             return origin, origin.source.entries()
         except Unavailable as error:
             if not (self.options.full and self.lake.ledger.deliveries):
@@ -145,7 +145,7 @@ class Run:
         if table in ("products", "dim_product"):
             self.options = replace(self.options, accept=frozenset({"restatement", "no price"}))
 
-    def review(self, table: Table, holds: Iterable[Hold]) -> Finding:
+    def review(self, table: Table, holds: Iterable[Hold]) -> Check:
         """Let pass what was accepted, now or before."""
         accepted, waiting = self.lake.ledger.accepted, []
         for hold in holds:
@@ -157,9 +157,9 @@ class Run:
                 waiting.append(hold.message)
         if not waiting:
             self.lake.save_ledger()
-            return Finding.of("safe_change", [])
+            return Check.of("safe_change", [])
         advice = (
             "If this is meant, use `adventureworks run --accept` (in the UI: accept: true in the lake resource's "
             "configuration). If not, mend the file or use `adventureworks withdraw FILE`."
         )
-        return Finding.of("safe_change", [bullets(f"{table.key} is waiting, because:", at_most(10, waiting)), advice])
+        return Check.of("safe_change", [bullets(f"{table.key} is waiting, because:", at_most(10, waiting)), advice])

@@ -9,15 +9,15 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.engine import is_among
-from adventureworks_assets.lake.records import REST, Slice
+from adventureworks_assets.lake.records import REST, Partition
 from adventureworks_assets.pipeline.run import Run
 
 
 @dataclass(frozen=True)
 class Scope:
     rebuilt: dict[int, str]
-    """The slices to build, with their new fingerprints."""
-    kept: dict[int, Slice]
+    """The partitions to build, with their new fingerprints."""
+    kept: dict[int, Partition]
     """The records of the others."""
     other_years: list[int]
     """The delivered years that stay as they are."""
@@ -32,7 +32,7 @@ class Scope:
         others = [year for year in wanted if year != REST and year not in rebuilt]
         if rebuilt and others and snapshot and not snapshot.has_shape(run.contract(table).struct.json()):
             raise Refusal(f"The columns of {table.key} have changed. Materialize all its years in one run.")
-        stored = snapshot.build.slices if snapshot and snapshot.build else {}
+        stored = snapshot.build.partitions if snapshot and snapshot.build else {}
         return cls(rebuilt, {part: stored[part] for part in wanted if part in stored and part not in rebuilt}, others)
 
     def inside(self, frame: DataFrame, year_column: str | None) -> DataFrame:

@@ -14,8 +14,8 @@ from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.quality.audit import EXAMPLES
 from adventureworks_assets.quality.casting import REASON, ROW_TEXT, faults_of, is_bad, judged, typed, typed_value
+from adventureworks_assets.quality.checks import Hold
 from adventureworks_assets.quality.contract import ColumnSpec, Contract
-from adventureworks_assets.quality.findings import Hold
 from adventureworks_assets.quality.precedence import (
     FATE,
     LOADED,

@@ -10,15 +10,15 @@ from adventureworks_assets.assets.table import Table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Staged
 from adventureworks_assets.lake.ledger import Delivery
-from adventureworks_assets.lake.records import Slice, set_aside_by_reason, tally
+from adventureworks_assets.lake.records import Partition, set_aside_by_reason, tally
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.pipeline.draft import Draft, stage
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.pipeline.scope import Scope
 from adventureworks_assets.pipeline.sifting import Sifted, identity, key_columns, key_mark, sift
 from adventureworks_assets.quality.audit import EXAMPLES, Audit, audit
-from adventureworks_assets.quality.casting import typed
-from adventureworks_assets.quality.findings import Finding, Hold, require
+from adventureworks_assets.quality.casting import faults_of, is_bad, typed
+from adventureworks_assets.quality.checks import Check, Hold, require
 from adventureworks_assets.quality.precedence import DUPLICATE, LOADED, QUARANTINED, SUPERSEDED
 from adventureworks_assets.quality.quarantine import QUARANTINE
 from adventureworks_assets.quality.uniqueness import share_a_mark
@@ -51,7 +51,7 @@ class _SilverBuild:
         self._deliveries = {d.number: d for part in scope.rebuilt for d in self._by_slice[part]}
         self._text_year = table.year_column and YEAR
         self._rows_by_year = sum((Counter(d.reading.years) for d in self._deliveries.values()), Counter[int]())
-        self._slices = {part: Slice(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
+        self._slices = {part: Partition(fingerprint=fingerprint) for part, fingerprint in scope.rebuilt.items()}
 
     def draft(self, text: DataFrame) -> Draft:
         run, table = self._run, self._table
@@ -62,22 +62,22 @@ class _SilverBuild:
         if not (written := self._write_if_clean(text)):
             sifted = sift(run, table, self._contract, text, self._scope)
             crossing = [f"{table.key}: {problem}" for problem in sifted.in_two_years]
-            require([Finding.of("keys", crossing)])
+            require([Check.of("keys", crossing)])
             quarantine = run.engine.stage(sifted.quarantined, QUARANTINE.struct, quarantine.year_column)
             excess = self._count_quarantine(quarantine)
-            require([Finding.of("quarantine", excess)])
+            require([Check.of("quarantine", excess)])
             written = self._write(sifted.loaded)
         staged, audited = written
-        findings = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings(sifted)]
-        findings.append(run.review(table, sifted.disagreements) if sifted else replacements)
-        require(findings)
+        checks = [audited.schema, audited.keys, self._accounting(audited, sifted), *self._warnings(sifted)]
+        checks.append(run.review(table, sifted.disagreements) if sifted else replacements)
+        require(checks)
         set_aside = {
-            part: Slice(fingerprint=record.fingerprint, rows=record.fates[QUARANTINED])
+            part: Partition(fingerprint=record.fingerprint, rows=record.counts[QUARANTINED])
             for part, record in self._slices.items()
         }
         tables = {f"quarantine/{table.name}": (quarantine, set_aside), table.key: (staged, self._slices)}
         names = [delivery.name for _, delivery in sorted(self._deliveries.items())]
-        return Draft(findings, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
+        return Draft(checks, self._scope, tables, names[-_SOURCES_SHOWN:], self._admit)
 
     def _write(self, rows: DataFrame) -> tuple[Staged, Audit]:
         parts = self._scope.batches(self._rows_by_year, self._run.engine.batch_rows)
@@ -88,7 +88,9 @@ class _SilverBuild:
     def _write_if_clean(self, text: DataFrame) -> tuple[Staged, Audit] | None:
         """Most deliveries have no bad or repeated row, and the audit proves it without a pass of its own."""
         strays = self._text_year and not self._rows_by_year.keys() <= set(self._planner.years)
-        if strays or any(d.reading.flawed for d in self._deliveries.values()) or not self._contract.key:
+        if strays or not self._contract.key:
+            return None
+        if text.where(is_bad(faults_of(self._contract))).count():
             return None
         own, others = self._scope.inside(text, self._text_year), text.where(F.col(YEAR).isin(self._scope.other_years))
         if self._scope.other_years and share_a_mark(own, others, key_mark(self._contract)):
@@ -126,7 +128,7 @@ class _SilverBuild:
             return f"If its dates are right, load them: adventureworks run --first-year {min(early)}. If not: {advice}"
         return advice
 
-    def _accounting(self, audited: Audit, sifted: Sifted | None) -> Finding:
+    def _accounting(self, audited: Audit, sifted: Sifted | None) -> Check:
         """Each number has its own source: the reader, the written files, and the sifting."""
         fates: Counter[tuple[int, str]] = Counter()
         for year, rows in self._rows_by_year.items():
@@ -142,24 +144,24 @@ class _SilverBuild:
 
         for part, record in self._slices.items():
             fates[part, QUARANTINED] = sum(record.reasons.values())
-            record.fates = {fate: fates[part, fate] for fate in ("read", *ends)}
-            record.rows = record.fates[LOADED]
-            if record.fates["read"] != sum(record.fates[end] for end in ends):
+            record.counts = {fate: fates[part, fate] for fate in ("read", *ends)}
+            record.rows = record.counts[LOADED]
+            if record.counts["read"] != sum(record.counts[end] for end in ends):
                 problems.append(
-                    f"{self._table.key}{f' {part}' * bool(part)}: it is not true that {equation(record.fates)}"
+                    f"{self._table.key}{f' {part}' * bool(part)}: it is not true that {equation(record.counts)}"
                 )
-        return Finding.of("row_accounting", problems, equation(tally(self._scope.kept | self._slices, "fates")))
+        return Check.of("row_accounting", problems, equation(tally(self._scope.kept | self._slices, "counts")))
 
-    def _warnings(self, sifted: Sifted | None) -> list[Finding]:
+    def _warnings(self, sifted: Sifted | None) -> list[Check]:
         for year, detail in sifted.overruled if sifted else ():
             if record := self._slices.get(self._planner.slice_of(self._table, year)):
                 record.overruled = [*record.overruled, detail][-EXAMPLES:]
-        slices, key = self._scope.kept | self._slices, self._table.key
-        reasons = [f"{key}: {counted(rows, 'row')} set aside: {why}" for why, rows in set_aside_by_reason(slices)]
-        overruled = tally(slices, "fates")[SUPERSEDED]
+        partitions, key = self._scope.kept | self._slices, self._table.key
+        reasons = [f"{key}: {counted(rows, 'row')} set aside: {why}" for why, rows in set_aside_by_reason(partitions)]
+        overruled = tally(partitions, "counts")[SUPERSEDED]
         superseded = [f"{key}: {counted(overruled, 'row')} superseded by a later file"] * bool(overruled)
-        superseded += [f"{key}: {detail}" for part in sorted(slices) for detail in slices[part].overruled]
-        return [Finding.of("quarantine", reasons, blocks=False), Finding.of("superseded", superseded, blocks=False)]
+        superseded += [f"{key}: {detail}" for part in sorted(partitions) for detail in partitions[part].overruled]
+        return [Check.of("quarantine", reasons, blocks=False), Check.of("superseded", superseded, blocks=False)]
 
     def _lost_keys(self) -> Iterator[Hold]:
         ledger, contract, limit = self._run.lake.ledger, self._contract, self._run.settings.max_lost_percent

@@ -16,11 +16,11 @@ from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import TEXT_CACHE, Delivery, Ledger, Sighting, bronze_path
 from adventureworks_assets.phrases import at_most, bullets, counted
-from adventureworks_assets.pipeline.intake import Intake, Unrelated
 from adventureworks_assets.pipeline.origin import Origin
 from adventureworks_assets.sources import limits
 from adventureworks_assets.sources.base import Entry, Fetched
 from adventureworks_assets.sources.reading.matching import Mismatch
+from adventureworks_assets.sources.reading.reader import Reader, Unrelated
 
 _FETCHES_AT_ONCE = 6
 _LOOK_BEFORE_COPYING = 64 * limits.MIB
@@ -82,14 +82,14 @@ def _known_stamp(entry: Entry, ledger: Ledger, rules: str) -> str | None:
     return seen.stamp if seen and (seen.outcome != "unrelated" or seen.rules == rules) else None
 
 
-def outdated_readings(lake: Lake, ledger: Ledger, intake: Intake) -> list[Delivery]:
+def outdated_readings(lake: Lake, ledger: Ledger, intake: Reader) -> list[Delivery]:
     cached = {f"{TEXT_CACHE}/{name}" for name in lake.store.folders(TEXT_CACHE)}
     current = {delivery.number for delivery in ledger.current()}
     return [
         delivery
         for delivery in ledger.in_use()
         if (delivery.reading.rows and delivery.text_folder not in cached)
-        or (delivery.number in current and intake.would_read_otherwise(delivery))
+        or (delivery.number in current and intake.would_read_otherwise(delivery.name, delivery.table, delivery.reading))
     ]
 
 
@@ -118,7 +118,7 @@ class Surveyor:
         self._lake, self._scratch, self._report, self._read_limit = lake, scratch, report, read_limit
         self._unread, self._before_reading = False, before_reading
         self._catalog = Catalog(lake.settings, lake.ledger)
-        self._intake = Intake(lake.settings, self._catalog)
+        self._intake = self._catalog.reader
         self._standing = {d.name: d for d in lake.ledger.current() if not d.adds}
         self._cores = min(os.cpu_count() or 1, 8)
 
@@ -174,7 +174,7 @@ class Surveyor:
             if self._intake.is_ignored(entry.name):
                 raise Unrelated("the configuration ignores it")
             if entry.path and entry.size > _LOOK_BEFORE_COPYING:
-                self._intake.identify(entry.name, entry.path, self._standing.get(entry.name))
+                self._intake.identify(entry.name, entry.path, getattr(self._standing.get(entry.name), "table", None))
             limits.enforce(entry.size, limits.FILE_BYTES, "its size in bytes")
             fetched = self._found.origin.source.fetch(entry, self._new_folder() / "file", known_stamp)
         except Unrelated as why:
@@ -226,9 +226,11 @@ class Surveyor:
     def _read(self, number: int, copy: _Copy, scan: int) -> Arrival | None:
         name, fetched, text, table = copy.entry.name, copy.fetched, self._new_folder(), None
         try:
-            match = self._intake.identify(name, fetched.path, self._standing.get(name))
+            match = self._intake.identify(name, fetched.path, getattr(self._standing.get(name), "table", None)).matches[
+                0
+            ]
             table = match.layout.table
-            reading = self._intake.guess(match) if self._unread else self._intake.read(name, match, number, text, {})
+            reading = self._intake.read(name, match, number, text, {})
         except Unrelated as why:
             self._note(name, Sighting(stamp=fetched.stamp, outcome="unrelated", note=str(why)))
             return None
@@ -261,7 +263,9 @@ class Surveyor:
             return Arrival(delivery.model_copy(update={"reading": reading}), text)
         try:
             path = verified_copy(self._lake, delivery, self._new_folder() / "file")
-            reading = self._intake.read_again(delivery, path, text)
+            reading = self._intake.read_again(
+                delivery.name, delivery.table, delivery.reading, path, delivery.number, text
+            )
         except Refusal as problem:
             self._trouble(delivery.name, problem, delivery.table)
             return None

@@ -1,1 +1,1 @@
-"""Contracts turned into casts, checks and quarantine. Frames in, frames and findings out."""
+"""Contracts turned into casts, checks and quarantine. Frames in, frames and checks out."""

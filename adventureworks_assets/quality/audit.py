@@ -13,8 +13,8 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.phrases import counted
+from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.findings import Finding
 from adventureworks_assets.quality.uniqueness import distinct_marks, mark_of, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
@@ -59,18 +59,18 @@ class Audit:
     unknown: dict[int, dict[str, int]]
     """By year, the rows of each foreign key that point at the unknown member."""
     totals: dict[str, Any]
-    schema: Finding
-    keys: Finding
-    foreign_keys: Finding
+    schema: Check
+    keys: Check
+    foreign_keys: Check
 
-    def reconciled(self, expected: Mapping[str, Any]) -> Finding:
+    def reconciled(self, expected: Mapping[str, Any]) -> Check:
         actual = {**self.totals, "rows": self.rows.total()}
         problems = [
             f"{self.table}: {name} adds up to {actual[name]}, but its inputs give {amount or 0}"
             for name, amount in expected.items()
             if actual[name] != (amount or 0)
         ]
-        return Finding.of("reconciled", problems, ", ".join(f"{name} {actual[name]}" for name in expected))
+        return Check.of("reconciled", problems, ", ".join(f"{name} {actual[name]}" for name in expected))
 
 
 def audit(
@@ -107,9 +107,9 @@ def audit(
         rows=Counter({year: row["rows"] for year, row in years.items()}),
         unknown={year: {column: row[f"unknown_{column}"] for column in links} for year, row in years.items()},
         totals={name: total(f"sum_{name}") for name in summed},
-        schema=Finding.of("schema", broken.result(), f"{total('rows'):,} rows keep {len(contract.rules)} rules"),
-        keys=Finding.of("keys", [] if unique else _repeated(table, frame, contract.key)),
-        foreign_keys=Finding.of("foreign_keys", [problem for each in dangling for problem in each.result()]),
+        schema=Check.of("schema", broken.result(), f"{total('rows'):,} rows keep {len(contract.rules)} rules"),
+        keys=Check.of("keys", [] if unique else _repeated(table, frame, contract.key)),
+        foreign_keys=Check.of("foreign_keys", [problem for each in dangling for problem in each.result()]),
     )
 
 

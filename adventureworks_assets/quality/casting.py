@@ -8,7 +8,7 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.quality.contract import ColumnSpec, Contract
-from adventureworks_assets.sources.reading.layout import DELIVERY, FAULT, LINE, RAW, YEAR, plain
+from adventureworks_assets.sources.reading.layout import DELIVERY, FAULT, LINE, RAW, YEAR, parsed
 
 REASON, ROW_TEXT = "_reason", "_row_text"
 _EXPECTED = {
@@ -23,7 +23,9 @@ _EXPECTED = {
 def text_contract(contract: Contract) -> Contract:
     """Bronze's frame: each source column as written, its plain spelling, and where the row stood."""
     types: dict[str, T.DataType] = {column.name: T.StringType() for column in contract.source_columns}
-    types |= {plain(column.name): T.StringType() for column in contract.source_columns if column.kind != "text"}
+    types |= {
+        parsed(column.name, column.kind): column.type for column in contract.source_columns if column.kind != "text"
+    }
     types |= {DELIVERY: T.IntegerType(), LINE: T.LongType(), YEAR: T.IntegerType()}
     types |= {FAULT: T.StringType(), RAW: T.StringType()}
     return Contract.of_types("One row per data row of a delivered file, as text.", types, [DELIVERY, LINE])
@@ -33,12 +35,7 @@ def typed_value(column: ColumnSpec) -> Column:
     if column.kind == "text":
         value, placeholders = F.col(column.name), column.metadata.get("placeholders")
         return F.when(~F.upper(value).isin(*placeholders), value) if placeholders else value
-    spelled = f"`{plain(column.name)}`"
-    if column.kind == "date":
-        return F.expr(f"date_from_unix_date(try_cast({spelled} as int))")
-    if column.kind == "timestamp":
-        return F.expr(f"timestamp_micros(try_cast({spelled} as bigint))")
-    return F.expr(f"try_cast(coalesce({spelled}, `{column.name}`) as {column.type.simpleString()})")
+    return F.col(parsed(column.name, column.kind))
 
 
 def typed(text: DataFrame, columns: Sequence[ColumnSpec], *kept: str) -> DataFrame:
@@ -72,13 +69,13 @@ def judged(text: DataFrame, contract: Contract, faults: Faults) -> DataFrame:
     """Typed rows with their place, their text, and a reason that is null for a good row."""
     columns = contract.source_columns
     reason = reduce(lambda cases, fault: cases.when(*fault), faults[1:], F.when(*faults[0]))
-    row_text = F.coalesce(RAW, F.concat_ws(",", *[_as_csv_cell(column.name) for column in columns]))
+    row_text = F.coalesce(RAW, F.concat_ws(",", *[_as_csv_cell(column) for column in columns]))
     return typed(
         text.withColumns({REASON: reason, ROW_TEXT: row_text}), columns, DELIVERY, LINE, YEAR, REASON, ROW_TEXT
     )
 
 
-def _as_csv_cell(name: str) -> Column:
-    cell = F.coalesce(name, F.lit(""))
+def _as_csv_cell(column: ColumnSpec) -> Column:
+    cell = F.coalesce(column.name, typed_value(column).cast("string"), F.lit(""))
     quoted = F.concat(F.lit('"'), F.replace(cell, F.lit('"'), F.lit('""')), F.lit('"'))
     return F.when(cell.rlike('[",\n]'), quoted).otherwise(cell)

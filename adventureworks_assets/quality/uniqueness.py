@@ -1,4 +1,4 @@
-"""Finding repeated keys, in little time and memory.
+"""Check repeated keys, in little time and memory.
 
 Equal keys leave equal marks. Other keys seldom do, so a shared mark is only a cause for an exact comparison.
 """

@@ -11,14 +11,14 @@ from psycopg.types.json import Jsonb
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.lake.records import REST, Publication, PublishedTable
-from adventureworks_assets.quality.findings import Finding, require
+from adventureworks_assets.quality.checks import Check, require
 from adventureworks_assets.serving.views import column_list, identifier, stream_table
 from adventureworks_assets.settings import Settings, variable
 
 STATE = "_published"
 
 
-def publish_to_postgres(settings: Settings, publication: Publication, full: bool) -> Finding:
+def publish_to_postgres(settings: Settings, publication: Publication, full: bool) -> Check:
     assert settings.postgres_url
     url = settings.postgres_url.get_secret_value()
     try:
@@ -43,7 +43,7 @@ class _Transaction:
     def _name(self, table: str) -> str:
         return identifier(self._schema, table)
 
-    def publish(self, tables: dict[str, PublishedTable], generated: bool, full: bool) -> Finding:
+    def publish(self, tables: dict[str, PublishedTable], generated: bool, full: bool) -> Check:
         known = self._open_state()
         layouts = {name: digest(table.columns, table.key, table.references) for name, table in tables.items()}
         # A dimension that is made anew takes the foreign keys to it along, and so its facts.
@@ -54,21 +54,21 @@ class _Transaction:
         self._cursor.execute(f"delete from {self._name(STATE)}")
         problems, copied = [], 0
         for name, table in tables.items():
-            wanted = {str(year): part.fingerprint for year, part in table.build.slices.items()}
+            wanted = {str(year): part.fingerprint for year, part in table.build.partitions.items()}
             had = {} if name in new or full else known[name]["slices"]
             changed = [int(year) for year in wanted if had.get(year) != wanted[year]]
             if name in new:
                 self._create(name, table)
-            rows, expected = (self._replace(name, table, changed), sum(table.build.slices[y].rows for y in changed))
+            rows, expected = (self._replace(name, table, changed), sum(table.build.partitions[y].rows for y in changed))
             if rows != expected:
                 problems.append(f"PostgreSQL: {name} took {rows:,} rows, but {expected:,} were built")
             copied += rows
             state = Jsonb({"layout": layouts[name], "slices": wanted, "generated_sample": generated})
             self._cursor.execute(f"insert into {self._name(STATE).replace('%', '%%')} values (%s, %s)", [name, state])
-        finding = Finding.of("reconciled", problems, f"{copied:,} rows copied.")
-        require([finding])
+        check = Check.of("reconciled", problems, f"{copied:,} rows copied.")
+        require([check])
         self._add_keys({name: table for name, table in tables.items() if name in new}, tables)
-        return finding
+        return check
 
     def _open_state(self) -> dict[str, Any]:
         """What this schema's tables were loaded from. A table that someone dropped is loaded anew."""
@@ -90,9 +90,9 @@ class _Transaction:
         """DELETE, not TRUNCATE, so that readers go on seeing the earlier rows until the commit."""
         if not changed:
             return 0
-        kept = [year for year in table.build.slices if year != REST and year not in changed]
+        kept = [year for year in table.build.partitions if year != REST and year not in changed]
         if REST not in changed:
-            kept += [year for year in table.files if year not in table.build.slices]
+            kept += [year for year in table.files if year not in table.build.partitions]
         others = f" where {identifier(str(table.year_column))} not in ({', '.join(map(str, kept))})" if kept else ""
         self._cursor.execute(f"delete from {self._name(name)}{others}")
         part = table.model_copy(update={"files": {y: keys for y, keys in table.files.items() if y not in kept}})

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Publication, Served
-from adventureworks_assets.quality.findings import Finding, require
+from adventureworks_assets.quality.checks import Check, require
 from adventureworks_assets.serving.marts import load_marts
 from adventureworks_assets.serving.views import OFFLINE, column_list, create_view, identifier, select_all
 from adventureworks_assets.settings import is_url
@@ -16,7 +16,7 @@ MART_ROWS = 1_000_000
 """A larger mart is a view like the facts, so that publishing costs the same at any size."""
 
 
-def publish_warehouse(lake: Lake, publication: Publication, marts: Mapping[str, DataFrame]) -> Finding:
+def publish_warehouse(lake: Lake, publication: Publication, marts: Mapping[str, DataFrame]) -> Check:
     _mirror(lake, publication)
     draft = lake.scratch() / lake.warehouse_path.name
     # Held open under the IO manager's own configuration, so that the file is opened and closed once.
@@ -25,16 +25,16 @@ def publish_warehouse(lake: Lake, publication: Publication, marts: Mapping[str, 
         _create_tables(connection, lake, publication, set(marts))
         connection.execute("commit")
         load_marts(draft, marts)
-        finding = _check(connection, publication)
-    require([finding])
+        check = _check(connection, publication)
+    require([check])
     served = lake.load(Served)
-    lake.keep_turn()
+    lake.renew_lock()
     lake.save(served.model_copy(update={"unconfirmed": [*served.unconfirmed[-3:], publication]}))
     # A log left by a client that wrote to the earlier file must not be replayed on this one.
     lake.home.delete([f"{draft.name}.wal"])
     lake.home.put(draft.name, draft, durable=True)
     lake.save(Served(warehouse=publication, outputs=served.outputs))
-    return finding
+    return check
 
 
 def _create_tables(
@@ -53,7 +53,7 @@ def _create_tables(
     )
 
 
-def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Finding:
+def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Check:
     problems = []
     for key, table in publication.tables.items():
         # For count(*) over several years, DuckDB would read the whole first column.
@@ -61,7 +61,7 @@ def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> F
         [(rows,)] = connection.execute(f"select count({counted}) from {identifier(*key.split('/'))}").fetchall()
         if rows != table.build.rows:
             problems.append(f"warehouse: {key} shows {rows:,} rows, but {table.build.rows:,} were built")
-    return Finding.of("complete", problems, f"{len(publication.tables)} tables show the rows that were built.")
+    return Check.of("complete", problems, f"{len(publication.tables)} tables show the rows that were built.")
 
 
 def _mirror(lake: Lake, publication: Publication) -> None:

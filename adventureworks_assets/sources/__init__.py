@@ -1,1 +1,1 @@
-"""Finding and fetching files; `reading` turns them into rows."""
+"""Check and fetching files; `reading` turns them into rows."""

@@ -18,9 +18,9 @@ def _cannot_list(error: OSError) -> None:
 
 
 class FolderSource:
-    def __init__(self, root: Path, has_turn: bool) -> None:
+    def __init__(self, root: Path, has_lock: bool) -> None:
         """Only with the lake's turn is a file that was set aside for deletion known to be a dead run's."""
-        self._root, self._store, self._has_turn = root, LocalStore(root), has_turn
+        self._root, self._store, self._has_lock = root, LocalStore(root), has_lock
 
     def entries(self) -> list[Entry]:
         found = []
@@ -31,7 +31,7 @@ class FolderSource:
             ]
             for name in files:
                 path = Path(folder, name)
-                if self._has_turn and name.startswith(_CLAIMED):
+                if self._has_lock and name.startswith(_CLAIMED):
                     path = _hand_back(path)
                 key = path.relative_to(self._root).as_posix()
                 if not is_hidden(key) and (file := self._store.stat(key)):

@@ -13,11 +13,11 @@ def is_manifest(location: str) -> bool:
     return location.startswith(("http://", "https://")) or (not is_url(location) and Path(location).is_file())
 
 
-def open_source(location: str, base_url: str | None, settings: Settings, may_be_empty: bool, has_turn: bool) -> Source:
+def open_source(location: str, base_url: str | None, settings: Settings, may_be_empty: bool, has_lock: bool) -> Source:
     if is_manifest(location):
         from adventureworks_assets.sources.web import WebSource
 
         return WebSource(location, base_url, settings)
     if is_url(location):
         return BucketSource(open_store(location), may_be_empty)
-    return FolderSource(Path(location), has_turn)
+    return FolderSource(Path(location), has_lock)

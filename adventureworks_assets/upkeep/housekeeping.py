@@ -24,7 +24,7 @@ def optimize(lake: Lake, snapshot: Snapshot, z_order: Sequence[str] = ()) -> str
     if unusable := [column for column in z_order if column not in columns]:
         raise Refusal(f"Cannot order {dotted(snapshot.key)} by {unusable[0]}. Choose from: {', '.join(columns)}.")
     optimizer, record = snapshot.delta.optimize, carrying(snapshot.build)
-    lake.keep_turn()
+    lake.renew_lock()
     try:
         done = (
             optimizer.z_order(z_order, commit_properties=record)
@@ -49,7 +49,7 @@ def vacuum(lake: Lake, snapshot: Snapshot, hours: int = RETENTION_HOURS, dry_run
     """The files removed, or that would be. Those of the published warehouse always stay."""
     published = [p.tables[snapshot.key].version for p in _in_use(lake) if snapshot.key in p.tables]
     record = carrying(snapshot.build)
-    lake.keep_turn()
+    lake.renew_lock()
     try:
         removed = snapshot.delta.vacuum(
             hours,

@@ -43,7 +43,7 @@ def save(lake: Lake, name: str, rows: Any, mode: Mode) -> str:
     # A timestamp without a zone would raise the table past Delta reader version 1.
     utc = pa.timestamp("us", "UTC")
     schema = pa.schema([field.with_type(utc) if pa.types.is_timestamp(field.type) else field for field in rows.schema])
-    lake.keep_turn()
+    lake.renew_lock()
     try:
         if before and mode == "append":
             _require_same_columns(key, pa.schema(before.delta.schema().to_arrow()), schema)

@@ -27,7 +27,7 @@ def restore(run: Run, snapshot: Snapshot, version: Version) -> None:
         if version.build is None or not old.has_shape(run.contract(table).struct.json()):
             raise Refusal(f"Version {version.number} has other columns than the table now, or is not the pipeline's.")
         build = version.build.model_copy(update={"held_for": digest(planner.wanted(table))})
-    run.lake.keep_turn()
+    run.lake.renew_lock()
     try:
         snapshot.delta.restore(version.number, commit_properties=carrying(build))
     except DeltaError as error:

@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.phrases import counted
-from adventureworks_assets.quality.findings import Hold
+from adventureworks_assets.quality.checks import Hold
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 _SHOWN = 5

@@ -7,6 +7,10 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.settings import variable
 
 
+class Undecided(Refusal):
+    """A file that does not show how its dates or numbers are to be read."""
+
+
 @dataclass
 class Choice:
     """One open question about a file, with what its values have shown so far."""

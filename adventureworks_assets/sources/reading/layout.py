@@ -2,18 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from datetime import date
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from adventureworks_assets.digest import code_digest
+from adventureworks_assets.digest import code_digest, digest
 
-Kind = Literal["empty", "text", "int", "long", "money", "double", "date", "timestamp", "boolean"]
+Kind = Literal["empty", "text", "int", "long", "money", "rate", "double", "date", "timestamp", "boolean"]
 
 # Columns of the text copy, beside the file's own.
-DELIVERY, LINE, YEAR, FAULT, RAW = "_delivery", "_line", "_year", "_fault", "_raw"
+DELIVERY, LINE, YEAR, FAULT, RAW, DELETED = "_delivery", "_line", "_year", "_fault", "_raw", "_deleted"
 NO_YEAR = 0
 
 
@@ -21,9 +22,9 @@ def reader_version() -> str:
     return code_digest(Path(__file__).parent)
 
 
-def plain(column: str) -> str:
-    """The column that holds a value's one plain spelling, where the written one differs."""
-    return f"{column}__plain"
+def parsed(column: str, kind: Kind) -> str:
+    """Holds the value that was read. The column of the plain name holds the cell as written, unless it is bare digits."""
+    return f"{column}__{kind}"
 
 
 @lru_cache(maxsize=1024)
@@ -41,6 +42,9 @@ class Field:
     name: str
     kind: Kind
     earliest_year: int = 1900
+    required: bool = True
+    aliases: tuple[str, ...] = ()
+    upper_case: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,12 @@ class Layout:
     name_hint: str = ""
     """A pattern that the names of the table's files tend to hold."""
     dated_by: str | None = None
+    by_year: bool = False
+
+    @cached_property
+    def version(self) -> str:
+        """Differs whenever a file could be read otherwise."""
+        return digest(reader_version(), self.fields, self.key, self.dated_by, self.by_year)
 
 
 class Reading(BaseModel):
@@ -60,10 +70,17 @@ class Reading(BaseModel):
     years: dict[int, int]
     """Rows by year; all under NO_YEAR in a table without years."""
     skipped_lines: int = 0
-    flawed: bool = False
-    """Some row is cut or has a value that cannot be read."""
     header: list[str] = []
+    sheet: str | None = None
     kinds: dict[str, Kind]
+    """Of the columns that the file has."""
+    dates: tuple[date, date] | None = None
+    """The first and the last in the layout's `dated_by`."""
+    deletions: int = 0
+    """Rows that `delete_when` marks."""
+    delete_when: dict[str, list[str]] = {}
+    shown: dict[str, str] = {}
+    """What the file's own values prove, such as its date_order."""
     extra_columns: list[str] = []
     renamed: dict[str, str] = {}
     assumed: dict[str, str] = {}

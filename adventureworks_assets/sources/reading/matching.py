@@ -1,4 +1,4 @@
-"""Finding a file's header, and the table that it belongs to."""
+"""Check a file's header, and the table that it belongs to."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Giving each value of a column its one plain spelling. The work is per distinct value, not per row."""
+"""Reading the value of each cell of a column. The work is per distinct value, not per row."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,13 +11,22 @@ from adventureworks_assets.sources.reading import evidence, spelling
 from adventureworks_assets.sources.reading.grid import Grid
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Field
 
-UNREADABLE = "?"
+ARROW_TYPES = {
+    "int": pa.int32(),
+    "long": pa.int64(),
+    "money": pa.decimal128(18, 4),
+    "rate": pa.decimal128(18, 6),
+    "double": pa.float64(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "boolean": pa.bool_(),
+}
 _MANY_DATES = 5_000
 
 
 class Respelled(NamedTuple):
     written: Any
-    plain: Any = None
+    values: Any = None
     years: Any = None
 
 
@@ -39,35 +48,29 @@ class Respeller:
         self._grid = grid
         self.date_order = evidence.date_order(given.get("date_order"))
         self.decimal_mark = evidence.decimal_mark(given.get("decimal_mark"))
-        self.met_unreadable = False
 
     def respell(self, column: Any, field: Field) -> Respelled:
         if field.kind in ("text", "empty"):
-            return Respelled(_trimmed(column))
+            return Respelled(_upper(_trimmed(column)) if field.upper_case else _trimmed(column))
         if field.kind in ("int", "long") and _plain_whole_numbers(column):
-            return Respelled(column)
+            return Respelled(None, column.cast(ARROW_TYPES[field.kind]))
         coded = column.dictionary_encode() if column.type == pa.string() else column
         indices, values = coded.indices, coded.dictionary
         if field.kind == "date":
             return self._dates(indices, values, field)
         written = _written(values)
         if field.kind in ("timestamp", "boolean"):
-            read = spelling.plain_timestamp if field.kind == "timestamp" else str.lower
-            plain = [read(text) if text else None for text in written]
+            read = spelling.read_timestamp if field.kind == "timestamp" else spelling.read_boolean
+            found: list[Any] = [read(text) if text else None for text in written]
         else:
-            plain = self._numbers(written, field)
-        return Respelled(_recode(indices, written), _recode(indices, self._marked(written, plain)))
+            found = self._numbers(written, field)
+        return Respelled(_recode(indices, written), pa.array(found, ARROW_TYPES[field.kind]).take(indices))
 
-    def _marked(self, written: list[str | None], plain: list[str | None]) -> list[str | None]:
-        marked = [text and (spelled or UNREADABLE) for text, spelled in zip(written, plain, strict=True)]
-        self.met_unreadable |= UNREADABLE in marked
-        return marked
-
-    def _numbers(self, written: list[str | None], field: Field) -> list[str | None]:
+    def _numbers(self, written: list[str | None], field: Field) -> list[Any]:
         choice, readings = self.decimal_mark, []
         for text in written:
             numbers = spelling.read_number(text) if text else (None, None)
-            plain = (spelling.plain_number(numbers[0], field.kind), spelling.plain_number(numbers[1], field.kind))
+            plain = (spelling.as_kind(numbers[0], field.kind), spelling.as_kind(numbers[1], field.kind))
             if text and plain[0] != plain[1]:
                 if None in numbers:
                     choice.prove(numbers.index(None) ^ 1, text)
@@ -98,9 +101,10 @@ class Respeller:
                 choice.doubt(str(text))
         option = choice.best_so_far() if differing else 0
         chosen = [days[option] for days in readings]
-        plain = self._marked(written, [spelling.plain_date(day) for day in chosen])
         years = np.array([day.year if day else NO_YEAR for day in chosen], np.int32)
-        return Respelled(_recode(indices, written), _recode(indices, plain), _recode_years(indices, years))
+        return Respelled(
+            _recode(indices, written), pa.array(chosen, pa.date32()).take(indices), _recode_years(indices, years)
+        )
 
 
 def _recode_years(indices: Any, years: Any) -> Any:
@@ -116,6 +120,10 @@ def _plain_whole_numbers(column: Any) -> bool:
     if column.type != pa.string() or not all_true(pc.ascii_is_decimal(column)):
         return False
     return (pc.max(pc.binary_length(column)).as_py() or 0) <= 9
+
+
+def _upper(column: Any) -> Any:
+    return pc.ascii_upper(column) if all_true(pc.string_is_ascii(column)) else pc.utf8_upper(column)
 
 
 def _trimmed(column: Any) -> Any:

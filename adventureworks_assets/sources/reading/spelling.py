@@ -19,9 +19,10 @@ NULL_WORDS = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nan", "nat", "
 TIME_OF_DAY = (
     r"(?i)(?:T|,? +)(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
 )
-_EPOCH, _WORKBOOK_EPOCH = date(1970, 1, 1), date(1899, 12, 30)
-_MONEY_STEP = Decimal("0.0001")
-_LIMITS = {"int": 2**31, "long": 2**63, "money": 10**14}
+_WORKBOOK_EPOCH = date(1899, 12, 30)
+_STEPS = {"money": Decimal("0.0001"), "rate": Decimal("0.000001")}
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
+_LIMITS = {"int": 2**31, "long": 2**63, "money": 10**14, "rate": 10**12}
 
 _CURRENCY = re.compile(r"(?i)(?:US)?\$|[€£¥₹]|USD|EUR|GBP|CHF")
 _EXPONENT = r"(?P<exponent>[eE][+-]?\d{1,2})?"
@@ -80,17 +81,17 @@ def read_number(text: str) -> tuple[Decimal | None, Decimal | None]:
     return read(_NUMBER_PATTERNS[0]), read(_NUMBER_PATTERNS[1])
 
 
-def plain_number(number: Decimal | None, kind: Kind) -> str | None:
+def as_kind(number: Decimal | None, kind: Kind) -> int | float | Decimal | None:
     if number is None or abs(number) >= _LIMITS.get(kind, 10**200):
         return None
     if kind == "double":
         # Adding zero makes -0.0 plain 0.0, on which the engines agree.
-        return repr(float(number) + 0.0)
-    if kind != "money":
-        return str(int(number)) if number == int(number) else None
-    rounded = number.quantize(_MONEY_STEP)
+        return float(number) + 0.0
+    if kind not in _STEPS:
+        return int(number) if number == int(number) else None
+    rounded = number.quantize(_STEPS[kind])
     # 13.086299999999999 is a float's way to write 13.0863; a real fifth decimal is not rounded away.
-    return f"{rounded:f}" if abs(rounded - number) < Decimal("1e-9") else None
+    return rounded if abs(rounded - number) < Decimal("1e-9") else None
 
 
 def _match_date(text: str) -> re.Match[str] | None:
@@ -132,16 +133,14 @@ def _full_year(text: str, short: int, earliest_year: int) -> int:
     raise Refusal(f"the year of {text!r} could be {early} or {late}; save the file with four-digit years")
 
 
-def plain_date(day: date | None) -> str | None:
-    """Days since 1970, which an engine turns into a date many times faster than any spelling."""
-    return None if day is None else str((day - _EPOCH).days)
+def read_boolean(text: str) -> bool | None:
+    return _TRUTHS.get(text.lower())
 
 
-def plain_timestamp(text: str) -> str | None:
-    """Microseconds since 1970. A time without a zone is taken as UTC."""
+def read_timestamp(text: str) -> datetime | None:
+    """A time without a zone is taken as UTC."""
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         return None
-    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
-    return str(since // timedelta(microseconds=1))
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

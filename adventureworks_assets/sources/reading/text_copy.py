@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.clutter import Clutter
+from adventureworks_assets.sources.reading.evidence import Undecided
 from adventureworks_assets.sources.reading.grid import Block, Shape
 from adventureworks_assets.sources.reading.inference import infer_kinds
 from adventureworks_assets.sources.reading.layout import (
@@ -23,8 +25,7 @@ from adventureworks_assets.sources.reading.layout import (
     YEAR,
     Field,
     Reading,
-    plain,
-    reader_version,
+    parsed,
 )
 from adventureworks_assets.sources.reading.matching import Match
 from adventureworks_assets.sources.reading.respelling import Respeller
@@ -53,9 +54,9 @@ class _Parts:
             self._writer = pq.ParquetWriter(
                 self._folder / f"{self._count}.parquet",
                 pa.schema(self._types),
-                use_dictionary=[name for name, kind in self._types.items() if kind == _CODED] + [DELIVERY, YEAR],
+                use_dictionary=[name for name, kind in self._types.items() if kind != pa.string() and name != LINE],
                 column_encoding={LINE: "DELTA_BINARY_PACKED"},
-                write_statistics=[YEAR, DELIVERY],
+                write_statistics=[name for name, kind in self._types.items() if kind != _CODED],
                 store_schema=False,
                 write_batch_size=16_384,
             )
@@ -94,7 +95,7 @@ class TextCopy:
     def write(self, folder: Path) -> Reading:
         """One pass as a rule; a second if evidence late in the file overturns how it began."""
         choices = self._respeller.date_order, self._respeller.decimal_mark
-        years, ragged = self._write_once(folder)
+        years = self._write_once(folder)
         causes, settled = [], []
         for choice in choices:
             try:
@@ -102,38 +103,39 @@ class TextCopy:
             except Refusal as refusal:
                 causes.append(str(refusal))
         if causes:
-            raise Refusal("; also ".join(causes))
+            raise Undecided("; also ".join(causes))
         if not all(settled):
-            years, ragged = self._write_once(folder)
+            years = self._write_once(folder)
         header, used = self._match.header.cells, set(self._match.positions.values())
         return Reading(
-            version=reader_version(),
+            version=self._match.layout.version,
             rows=years.total(),
             years=dict(sorted(years.items())),
             skipped_lines=self._clutter.skipped,
-            flawed=ragged or self._respeller.met_unreadable,
+            sheet=self._match.grid.sheet,
+            dates=(min(self._days), max(self._days)) if self._days else None,
             header=header,
             kinds={field.name: field.kind for field in self._fields},
             extra_columns=[cell.strip() for n, cell in enumerate(header) if n not in used and cell.strip()],
             renamed=self._match.renamed,
+            shown={c.setting: c.options[next(iter(c.proofs))] for c in choices if len(c.proofs) == 1},
             assumed={name: value for choice in choices for name, value in choice.assumed.items()},
         )
 
-    def _write_once(self, folder: Path) -> tuple[Counter[int], bool]:
-        parts, ragged = _Parts(folder), False
+    def _write_once(self, folder: Path) -> Counter[int]:
+        parts = _Parts(folder)
         years: Counter[int] = Counter()
-        self._respeller.met_unreadable = False
+        self._days: list[date] = []
         try:
             for block in self._clutter.remove(self._match.grid.blocks(self._shape)):
                 columns = self._columns(block)
                 counted = columns[YEAR].to_numpy()
                 first = int(counted.min())
                 years.update({first + n: int(rows) for n, rows in enumerate(np.bincount(counted - first)) if rows})
-                ragged |= bool(block.ragged)
                 parts.write(columns)
         finally:
             parts.close()
-        return years, ragged
+        return years
 
     def _columns(self, block: Block) -> dict[str, Any]:
         rows = len(block.lines)
@@ -147,11 +149,14 @@ class TextCopy:
             cells = self._note_ragged(block, columns)
         for field in self._fields:
             respelled = self._respeller.respell(cells[self._match.positions[field.name]], field)
-            columns[field.name] = respelled.written
-            if respelled.plain is not None:
-                columns[plain(field.name)] = respelled.plain
+            if respelled.written is not None:
+                columns[field.name] = respelled.written
+            if respelled.values is not None:
+                columns[parsed(field.name, field.kind)] = respelled.values
             if field.name == self._match.layout.dated_by:
-                columns[YEAR] = respelled.years.dictionary_decode()
+                self._days += filter(None, pc.min_max(respelled.values).as_py().values())
+                if self._match.layout.by_year:
+                    columns[YEAR] = respelled.years.dictionary_decode()
         return columns
 
     def _note_ragged(self, block: Block, columns: dict[str, Any]) -> list[Any]:

@@ -8,27 +8,27 @@ from pydantic import BaseModel
 from adventureworks_assets.errors import Refusal
 
 
-class Finding(BaseModel):
-    check: str
+class Check(BaseModel):
+    name: str
     passed: bool
     message: str = ""
     blocks: bool = True
     """False for a warning."""
 
     @classmethod
-    def of(cls, check: str, problems: list[str], otherwise: str = "", blocks: bool = True) -> "Finding":
-        return cls(check=check, passed=not problems, message="\n".join(problems) or otherwise, blocks=blocks)
+    def of(cls, name: str, problems: list[str], otherwise: str = "", blocks: bool = True) -> "Check":
+        return cls(name=name, passed=not problems, message="\n".join(problems) or otherwise, blocks=blocks)
 
 
 class ChecksFailed(Refusal):
-    def __init__(self, findings: list[Finding]) -> None:
-        super().__init__("\n".join(f.message for f in findings if f.blocks and not f.passed))
-        self.findings = findings
+    def __init__(self, checks: list[Check]) -> None:
+        super().__init__("\n".join(f.message for f in checks if f.blocks and not f.passed))
+        self.checks = checks
 
 
-def require(findings: list[Finding]) -> None:
-    if any(finding.blocks and not finding.passed for finding in findings):
-        raise ChecksFailed(findings)
+def require(checks: list[Check]) -> None:
+    if any(check.blocks and not check.passed for check in checks):
+        raise ChecksFailed(checks)
 
 
 HoldKind = Literal["lost keys", "disagreement", "restatement", "no price"]

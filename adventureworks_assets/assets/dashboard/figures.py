@@ -7,7 +7,7 @@ import duckdb
 
 from adventureworks_assets.lake.records import Publication, tally
 from adventureworks_assets.phrases import at_most
-from adventureworks_assets.quality.findings import Finding
+from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.serving.views import connect
 
 ALL_YEARS = "all"
@@ -45,7 +45,7 @@ def _ranking(mart: str, keys: list[str], further: list[str], by: str, keep: int)
         order by {", ".join([f"{by} desc", *keys])}"""
 
 
-def gather(publication: Publication, home: Path) -> tuple[dict[str, Any], Finding]:
+def gather(publication: Publication, home: Path) -> tuple[dict[str, Any], Check]:
     queries = {name: _ranking(*ranking) for name, ranking in _RANKINGS.items()}
     queries["customers"] = _top_customers()
     queries["buyers"] = f"""
@@ -65,7 +65,7 @@ def gather(publication: Publication, home: Path) -> tuple[dict[str, Any], Findin
             mart: _records(connection, f"select sum(revenue) as sum from gold.{mart}")[0]["sum"] or 0 for mart in MARTS
         }
     differing = [f"dashboard: the marts disagree on revenue: {revenue}"] * (len(set(revenue.values())) > 1)
-    return {"periods": periods, "months": months, "quality": _quality(publication)}, Finding.of("reconciled", differing)
+    return {"periods": periods, "months": months, "quality": _quality(publication)}, Check.of("reconciled", differing)
 
 
 def _top_customers() -> str:
@@ -87,12 +87,12 @@ def _top_customers() -> str:
 def _quality(publication: Publication) -> dict[str, Any]:
     builds = {key: table.build for key, table in publication.tables.items()}
     silver = {key.removeprefix("silver/"): build for key, build in builds.items() if key.startswith("silver/")}
-    findings = publication.findings
+    checks = publication.checks
     return {
         "loaded_at": f"{max(build.built_at for build in builds.values()):%Y-%m-%d %H:%M} UTC",
         "generated": publication.generated,
-        "checks": len(findings),
-        "passed": sum(finding.passed for finding in findings),
+        "checks": len(checks),
+        "passed": sum(check.passed for check in checks),
         "warnings": at_most(30, publication.warnings),
-        "tables": [{"table": name, **tally(build.slices, "fates")} for name, build in sorted(silver.items())],
+        "tables": [{"table": name, **tally(build.partitions, "counts")} for name, build in sorted(silver.items())],
     }
