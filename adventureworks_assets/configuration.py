@@ -3,7 +3,7 @@
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
@@ -31,6 +31,7 @@ class ExtraTable(Strict):
     exclude: list[str] = []
     one_per_file: bool = False
     key: list[str] = []
+    history: bool = False
 
     def takes(self, name: str) -> bool:
         return matches(name, self.include) and not matches(name, self.exclude)
@@ -45,6 +46,7 @@ class FileForm(Strict):
 
 
 class Configuration(Strict):
+    settings: dict[str, Any] = {}
     ignore: list[str] = []
     columns: dict[str, dict[str, str]] = {}
     files: dict[str, FileForm] = {}
@@ -59,7 +61,10 @@ class Configuration(Strict):
         return FileForm(**{key: value for form in fitting for key, value in form if value is not None})
 
 
-def load_configuration(path: Path) -> Configuration:
+def load_configuration(named: Path | str | None) -> Configuration:
+    path = Path(named or "adventureworks.toml")
+    if not (named or path.exists()):
+        return Configuration()
     try:
         return Configuration.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:

@@ -17,6 +17,7 @@ from adventureworks_assets.phrases import bullets
 
 DEFAULT_BASE_URL = "https://raw.githubusercontent.com/"
 DEFAULT_LAKE = Path("data/lake")
+GENERATED_MARKER = ".generated"
 SAMPLE_LAKE = Path("data/sample")
 
 
@@ -26,6 +27,12 @@ def variable(setting: str) -> str:
 
 def is_url(location: str) -> bool:
     return "://" in location
+
+
+def _resolved(location: str, folder: Path = Path()) -> str:
+    if is_url(location) and not location.startswith("file://"):
+        return location
+    return str((folder / Path(location.removeprefix("file://")).expanduser()).resolve())
 
 
 class Settings(BaseModel):
@@ -43,13 +50,15 @@ class Settings(BaseModel):
         description="embedded, local[N], spark://... or sc://...",
     )
     config: Path | None = Field(None, description="The TOML file; adventureworks.toml if there is one.")
-    tables: Path | None = Field(None, description="A folder of further gold tables.")
+    tables: Path | None = Field(None, description="A folder of further tables.")
+    built_in_tables: bool = Field(True, description="False in a project on other data.")
     local_folder: Path | None = Field(None, description="Where a lake in object storage has its warehouse.")
-    first_year: int = Field(2015, ge=1970, description="The first sales partition.")
+    first_year: int = Field(2015, ge=1970, description="The first yearly partition.")
     date_order: DateOrder | None = Field(None, description="mdy or dmy, for files that do not show it.")
     decimal_mark: DecimalMark | None = Field(None, description=". or , for files that do not show it.")
     max_bad_percent: float = Field(1, ge=0, le=100)
-    max_lost_percent: float = Field(10, ge=0, le=100)
+    max_lost_percent: float | None = Field(None, ge=0, le=100)
+    file_rows: int = Field(2_000_000, ge=1, description="About the most rows in one of a table's files.")
     consume: bool = Field(False, description="Delete each source file once it is safe in bronze.")
     token: SecretStr | None = None
     token_host: str | None = None
@@ -67,9 +76,7 @@ class Settings(BaseModel):
     @field_validator("source", "lake")
     @classmethod
     def _absolute(cls, location: str | None) -> str | None:
-        if location is None or (is_url(location) and not location.startswith("file://")):
-            return location
-        return str(Path(location.removeprefix("file://")).expanduser().resolve())
+        return location and _resolved(location)
 
     @field_validator("lake")
     @classmethod
@@ -104,11 +111,13 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, **options: Any) -> "Settings":
-        """Options win over variables. With no source, no lake and none built, the sample gets its own."""
-        values = {name: value for name in cls.model_fields if (value := os.environ.get(variable(name)))}
+        """Options win over variables, and those over the TOML file. With no source and no lake, the sample gets its own."""
+        values: dict[str, Any] = {name: value for name in cls.model_fields if (value := os.environ.get(variable(name)))}
         values |= {name: value for name, value in options.items() if value not in (None, "")}
+        configuration = load_configuration(values.get("config"))
+        values = configuration.settings | values
         if "lake" not in values:
-            real = "source" in values or (DEFAULT_LAKE / "_meta/ledger.json").exists()
+            real = "source" in values or configuration.sources or (DEFAULT_LAKE / "_meta/ledger.json").exists()
             values["lake"] = str(DEFAULT_LAKE if real else SAMPLE_LAKE)
         try:
             return cls.model_validate(values)
@@ -123,16 +132,22 @@ class Settings(BaseModel):
     def as_variables(self) -> dict[str, str]:
         """What was set, for another process to read."""
         values = {name: getattr(self, name) for name in self.model_fields_set}
+        values = {name: value for name, value in values.items() if value is not None}
         return {variable(n): v.get_secret_value() if isinstance(v, SecretStr) else str(v) for n, v in values.items()}
 
     @cached_property
     def configuration(self) -> Configuration:
-        path = self.config or Path("adventureworks.toml")
-        return load_configuration(path) if self.config or path.exists() else Configuration()
+        return load_configuration(self.config)
+
+    @property
+    def further_sources(self) -> dict[str, str]:
+        """By name. A relative path starts at the TOML file."""
+        folder = self.config.parent if self.config else Path()
+        return {name: _resolved(location, folder) for name, location in self.configuration.sources.items()}
 
     @property
     def years(self) -> range:
-        """The sales partitions."""
+        """The yearly partitions."""
         return range(self.first_year, datetime.now(UTC).year + 1)
 
     @cached_property

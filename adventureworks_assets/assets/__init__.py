@@ -1,1 +1,1 @@
-"""The tables. Each file holds one contract and one pure transformation; `catalog` finds them."""
+"""The assets. Each file in `silver` and `gold` holds one contract and one pure transformation."""

@@ -1,8 +1,9 @@
 """The data dictionary as Markdown. `make docs` writes it to docs/data-dictionary.md."""
 
-from adventureworks_assets.assets.catalog import declared_tables
+from adventureworks_assets.project import Project
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.quarantine import QUARANTINE
+from adventureworks_assets.settings import Settings
 
 
 def _section(name: str, contract: Contract, year_column: str | None = None) -> str:
@@ -15,12 +16,15 @@ def _section(name: str, contract: Contract, year_column: str | None = None) -> s
         rules += [f"a key of {contract.references[column.name]}"] if column.name in contract.references else []
         rules += [f"adds up to {column.metadata['sum_of']}"] if "sum_of" in column.metadata else []
         rules += [f"{', '.join(words)} read as null"] if (words := column.metadata.get("placeholders")) else []
+        rules += [word for word in ("optional", "personal") if word in column.metadata]
         lines.append(f"| `{column.name}` | {column.type.simpleString()} | {column.description} | {'; '.join(rules)} |")
     return "\n".join(lines)
 
 
 def data_dictionary() -> str:
-    tables = sorted(declared_tables(None), key=lambda table: (table.layer == "gold", table.is_mart, table.name))
+    tables = sorted(
+        Project(Settings(lake=".")).tables, key=lambda table: (table.layer == "gold", table.is_mart, table.name)
+    )
     sections = [_section(f"{t.layer}.{t.name}", t.contract, t.year_column) for t in tables if t.contract]
     opening = "# Data dictionary\n\nMade from the tables' pandera models by `make docs`."
     return "\n\n".join([opening, *sections, _section("quarantine.*", QUARANTINE)]) + "\n"

@@ -1,93 +1,132 @@
-"""How a file declares a table."""
+"""How a file declares a table: a function from frames to a frame, made a Dagster asset with a contract."""
 
 import inspect
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
+import dagster as dg
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.digest import code_digest
-from adventureworks_assets.quality.checks import Hold
 from adventureworks_assets.quality.contract import Contract
 
 Transform = Callable[..., DataFrame]
-_QUALITY = Path(inspect.getfile(Contract)).parent
+
+# Before pyspark 4, a Spark Connect frame is no instance of the DataFrame that annotations name.
+dg.make_python_type_usable_as_dagster_type(
+    DataFrame,
+    dg.DagsterType(lambda _, value: hasattr(value, "sparkSession"), "DataFrame", description="A Spark frame."),
+)
 
 
 @dataclass(frozen=True)
 class Table:
     layer: Literal["silver", "gold"]
     name: str
-    transform: Transform
+    transform: Transform | None
+    """None for a plain Dagster asset, which computes itself."""
     contract: Contract | None
-    """None for an extra table, whose contract is inferred from its files."""
+    """None where the columns are inferred."""
+    file: Path | None = None
+    inputs: tuple[str, ...] = ()
+    description: str = ""
+    """Of a table without a contract."""
     year_column: str | None = None
     dated_by: str | None = None
+    # The options of `silver_table`.
     name_hint: str = ""
     optional: bool = False
+    history: bool = False
+    history_of: str | None = None
+    worth: Callable[..., DataFrame] | None = None
+    asks: Mapping[str, Callable[..., Iterable[str]]] = field(default_factory=dict)
+    # The options of `gold_table`.
     is_mart: bool = False
+    years_back: int = 0
+    incremental_by: str | None = None
     expected_totals: Transform | None = None
-    guard: Callable[..., Iterable[Hold]] | None = None
-
-    def __call__(self, *frames: DataFrame, **named: DataFrame) -> DataFrame:
-        return self.transform(*frames, **named)
+    reports: str | None = None
 
     @property
     def key(self) -> str:
         return f"{self.layer}/{self.name}"
 
-    @cached_property
-    def parameters(self) -> list[str]:
-        return list(inspect.signature(self.transform).parameters)
+    @property
+    def from_files(self) -> bool:
+        return self.layer == "silver" and self.history_of is None
 
-    @cached_property
-    def code_version(self) -> str:
-        """Covers the table's own file, the `_helpers.py` files that it imports from, and the checks."""
-        own = Path(inspect.getfile(self.transform))
-        modules = (inspect.getmodule(value) for value in self.transform.__globals__.values())
-        used = {Path(getattr(module, "__file__", None) or own) for module in modules}
-        near = own.parent, Path(__file__).parent / self.layer
-        helpers = sorted(path for path in used if path.name.startswith("_") and path.parent in near)
-        return code_digest(own, *helpers, _QUALITY)
+
+TABLES: WeakKeyDictionary[dg.AssetsDefinition, Table] = WeakKeyDictionary()
+"""What each declared asset says of its table."""
+
+
+def _declare(layer: Any, transform: Transform, contract: Contract, **options: Any) -> dg.AssetsDefinition:
+    name, parameters = transform.__name__, tuple(inspect.signature(transform).parameters)
+    ins = {parameters[0]: dg.AssetIn(["bronze", name])} if layer == "silver" else None
+    asset = dg.asset(key=[layer, name], ins=ins, description=contract.grain)(transform)
+    inputs = parameters if layer == "gold" else ()
+    TABLES[asset] = Table(layer, name, transform, contract, Path(inspect.getfile(transform)), inputs, **options)
+    return asset
 
 
 def silver_table(
-    model: Any, name_hint: str, optional: bool = False, by_year: tuple[str, str] | None = None
-) -> Callable[[Transform], Table]:
-    """`name_hint` is a pattern for file names. `by_year` names a date and the column that holds its year."""
-    dated_by, year_column = by_year or (None, None)
-    return lambda transform: Table(
-        "silver", transform.__name__, transform, Contract(model.to_schema()), year_column, dated_by, name_hint, optional
+    model: Any,
+    name_hint: str = "",
+    optional: bool = False,
+    by_year: tuple[str, str] | None = None,
+    dated_by: str | None = None,
+    history: bool = False,
+    worth: Callable[..., DataFrame] | None = None,
+    asks: Mapping[str, Callable[..., Iterable[str]]] | None = None,
+) -> Callable[[Transform], dg.AssetsDefinition]:
+    """Declare a table that is read from files. Its function gets the rows that keep the contract, and adds columns.
+
+    name_hint: a pattern that its files' names tend to hold.
+    by_year: a date, and the added column that holds its year, by which to partition.
+    dated_by: the date of a fact in a table without partitions. No fact is taken away unasked.
+    history: also keep `<name>_history`, with each key's values over time.
+    worth: from some rows and the `Delivered` tables, one row of amounts with which a waiting change is shown.
+    asks: by the name of its standing answer, a function from a `Change` to the reasons for it to wait.
+    """
+    day, year_column = by_year or (dated_by, None)
+    options = {"name_hint": name_hint, "optional": optional, "history": history, "worth": worth, "asks": asks or {}}
+    return lambda transform: _declare(
+        "silver", transform, Contract(model.to_schema()), year_column=year_column, dated_by=day, **options
     )
 
 
 def gold_table(
     model: Any,
     by_year: str | None = None,
+    years_back: int = 0,
     dated_by: str | None = None,
     mart: bool = False,
+    incremental_by: str | None = None,
     expected_totals: Transform | None = None,
-    guard: Callable[..., Iterable[Hold]] | None = None,
-) -> Callable[[Transform], Table]:
-    """Declare a gold table.
+    reports: str | None = None,
+) -> Callable[[Transform], dg.AssetsDefinition]:
+    """Declare a table that is made from others, which its function's parameters name.
 
-    by_year: the partition column. A year's rows must follow from the same year of partitioned inputs.
+    by_year: the partition column. A year's rows must follow from the same year of partitioned inputs,
+    years_back: and from this many years before it.
     dated_by: in a table without partitions, the date by whose year partitioned tables sum it.
     mart: copy the table into the warehouse file rather than point a view at it.
+    incremental_by: a column of the first input. Rows that differ in it, or in its month if it is a date, never
+        affect each other's part in the result. A small delivery then costs only what it touches.
     expected_totals: from the same inputs, one row with what columns must add up to, and `rows`.
-    guard: from the rows about to be replaced and the inputs, the changes that wait for `--accept`.
+    reports: a reconciled column whose total for each year a run shows, before and after.
     """
-    return lambda transform: Table(
+    return lambda transform: _declare(
         "gold",
-        transform.__name__,
         transform,
         Contract(model.to_schema(), measures_last=mart),
-        by_year,
-        dated_by,
+        year_column=by_year,
+        years_back=years_back,
+        dated_by=dated_by,
         is_mart=mart,
+        incremental_by=incremental_by,
         expected_totals=expected_totals,
-        guard=guard,
+        reports=reports,
     )

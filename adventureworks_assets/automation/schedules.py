@@ -1,5 +1,6 @@
 """The daily refresh, the weekly upkeep, and the freshness that the refresh keeps up."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 from typing import Any
@@ -8,9 +9,12 @@ import dagster as dg
 from cronsim import CronSim
 
 from adventureworks_assets.automation.jobs import request_for
-from adventureworks_assets.automation.lookout import Lookout
+from adventureworks_assets.build.fingerprints import WAREHOUSE
+from adventureworks_assets.build.planning import load_project, preview
 from adventureworks_assets.errors import LakehouseError
-from adventureworks_assets.pipeline.planning import WAREHOUSE, Plan
+from adventureworks_assets.ingest.inbox import Inbox
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.partitions import range_tags
 from adventureworks_assets.settings import Settings
 
 
@@ -25,7 +29,7 @@ def freshness_policy(settings: Settings) -> dg.FreshnessPolicy | None:
     return dg.FreshnessPolicy.time_window(fail_window=warn + gap, warn_window=warn)
 
 
-def refresh_schedule(settings: Settings, job: Any, known: set[str]) -> dg.ScheduleDefinition:
+def refresh_schedule(settings: Settings, job: Any, known: Collection[str]) -> dg.ScheduleDefinition:
     @dg.schedule(
         job=job,
         cron_schedule=settings.cron,
@@ -37,12 +41,14 @@ def refresh_schedule(settings: Settings, job: Any, known: set[str]) -> dg.Schedu
         day = context.scheduled_execution_time.date()
         if not (settings.schedule_start or day) <= day <= (settings.schedule_end or day):
             return dg.SkipReason(f"{day} is outside the schedule's start and end.")
+        lake = Lake(settings)
         try:
-            plan = Lookout(settings).look().plan
+            plan = preview(lake, load_project(lake), Inbox(lake))
         except LakehouseError:
             # A failed run reaches the webhook; a failed tick would not.
-            plan = Plan({key: set(settings.years) for key in known})
-        return request_for(plan if plan.stale else Plan({WAREHOUSE: set()}), settings, known)
+            return dg.RunRequest(tags=range_tags(settings.years, settings))
+        plan.assets.setdefault(WAREHOUSE, set())
+        return request_for(plan, lake, known)
 
     return daily_refresh
 
@@ -50,6 +56,7 @@ def refresh_schedule(settings: Settings, job: Any, known: set[str]) -> dg.Schedu
 def upkeep_schedule(settings: Settings, job: dg.JobDefinition) -> dg.ScheduleDefinition:
     return dg.ScheduleDefinition(
         name="weekly_upkeep",
+        description="Compacts and vacuums every table.",
         job=job,
         cron_schedule="0 3 * * 0",
         execution_timezone=settings.timezone,

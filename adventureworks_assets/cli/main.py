@@ -3,18 +3,22 @@
 import gc
 import os
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from adventureworks_assets.cli.options import with_settings
-from adventureworks_assets.cli.printing import progress, say
+from adventureworks_assets.cli.printing import print_table, progress, say
 from adventureworks_assets.cli.serve import export, sql
 from adventureworks_assets.cli.table import table
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
+from adventureworks_assets.phrases import at_most, bullets, counted
 
 if TYPE_CHECKING:
+    from adventureworks_assets.lake.lake import Lake
+    from adventureworks_assets.project import Project
     from adventureworks_assets.settings import Settings
 
 
@@ -31,40 +35,75 @@ def adventureworks() -> None:
 
 
 @adventureworks.command()
-@click.option("--year", "years", type=int, multiple=True, help="Build only this year of sales. Can be repeated.")
+@click.option("--year", "years", type=int, multiple=True, help="Build only this year. Can be repeated.")
 @click.option("--full", is_flag=True, help="Rebuild everything from bronze.")
-@click.option("--accept", is_flag=True, help="Accept the changes that stopped an earlier run.")
+@click.option("--accept", is_flag=True, help="Accept the changes that an earlier run showed as waiting.")
+@click.option(
+    "--effective", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="The day from which new prices hold."
+)
+@click.option("--dry-run", is_flag=True, help="Show what the run would change, and change nothing.")
 @with_settings(loads_files=True)
-def run(settings: "Settings", years: tuple[int, ...], full: bool, accept: bool) -> None:
+def run(settings: "Settings", years: tuple[int, ...], effective: datetime | None, **flags: bool) -> None:
     """Bring the lake up to date. Exits with 0 only if it now is."""
     from adventureworks_assets.cli.refresh import refresh
-    from adventureworks_assets.pipeline.run import EVERY_HOLD, Options, Run
 
     if outside := [year for year in years if year not in settings.years]:
         raise Refusal(
             f"{outside[0]} is outside the years from ADVENTUREWORKS_FIRST_YEAR ({settings.first_year}) to now."
         )
-    with Run.start(settings, Options(full, EVERY_HOLD if accept else frozenset()), progress) as held:
-        refresh(held, years)
+    refresh(settings, None, years=years or None, effective=effective and effective.date(), **flags)
 
 
 @adventureworks.command()
 @click.argument("file")
+@click.option("--undo", is_flag=True, help="Let a withdrawn delivery count again.")
 @with_settings()
-def withdraw(settings: "Settings", file: str) -> None:
+def withdraw(settings: "Settings", file: str, undo: bool) -> None:
     """Take back FILE's latest delivery, so that the one before counts again.
 
     In place of FILE, '#12' names a delivery by its number in `status`.
     """
     from adventureworks_assets.cli.refresh import refresh
-    from adventureworks_assets.pipeline.run import Options, Run
-    from adventureworks_assets.upkeep import undo
+    from adventureworks_assets.ingest.undo import withdraw as take_back
 
-    with Run.start(settings, Options(offline=True), progress) as held:
-        delivery = undo.withdraw(held, str(Path(file).resolve()) if Path(file).is_absolute() else file)
-        say(f"Withdrew delivery {delivery.number}, {delivery.name}.")
-        held.accept_consequences_of(delivery.table)
-        refresh(held)
+    def first(lake: "Lake", project: "Project") -> None:
+        for delivery in take_back(lake, project, str(Path(file).resolve()) if Path(file).is_absolute() else file, undo):
+            say(f"{'Brought back' if undo else 'Withdrew'} delivery {delivery.number}, {delivery.name}.")
+
+    refresh(settings, first, offline=True)
+
+
+@adventureworks.command()
+@click.argument("name", metavar="TABLE")
+@click.argument("key", nargs=-1, required=True)
+@with_settings()
+def trace(settings: "Settings", name: str, key: tuple[str, ...]) -> None:
+    """Show a row's file and line, and what it was in earlier deliveries. KEY may be the key's first values."""
+    from adventureworks_assets.build.planning import load_project
+    from adventureworks_assets.ingest.trace import trace as find
+    from adventureworks_assets.lake.lake import Lake
+
+    with Lake(settings, progress).lock() as lake:
+        lake.require_delivery()
+        found = find(lake, load_project(lake), name, key)
+    rows = [[row.delivery.number, row.delivery.name, row.line, row.outcome, *row.values.values()] for row in found]
+    print_table(["#", "file", "line", "outcome", *found[0].values], rows, grouped=False)
+
+
+@adventureworks.command()
+@with_settings()
+def verify(settings: "Settings") -> None:
+    """Read the whole lake against its records. Exits with 0 only if it is whole."""
+    from adventureworks_assets.lake.lake import Lake
+    from adventureworks_assets.lake.verify import problems_in
+
+    with Lake(settings, progress).lock() as lake:
+        if problems := list(problems_in(lake)):
+            raise Refusal(bullets("The lake is not whole:", at_most(100, problems)))
+        derived = counted(len(lake.inspector.verified.stamps), "derived file")
+        say(
+            f"The lake is whole: {counted(len(lake.ledger.deliveries), 'file')} in bronze and {derived} match their records."
+        )
 
 
 @adventureworks.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 import click
 
@@ -21,10 +21,14 @@ def progress(text: str) -> None:
     say(f"  {text}", err=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], grouped: bool = True) -> None:
-    """`grouped` writes numbers with thousands separators."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], grouped: bool = True, places: int | None = None
+) -> None:
+    """`grouped` writes numbers with thousands separators. Decimals are rounded to `places`."""
 
     def text(value: object) -> str:
+        if isinstance(value, Decimal) and places is not None:
+            value = value.quantize(Decimal(10) ** -places, ROUND_HALF_UP)
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
             return f"{value:{',' * grouped}{'f' * isinstance(value, Decimal)}}"
         return _printable("NULL" if value is None else str(value))

@@ -1,58 +1,107 @@
 """Bringing the lake up to date, with progress and a summary."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import astuple
+from typing import TYPE_CHECKING, Any
 
-from adventureworks_assets.automation.in_process import bring_up_to_date
+from adventureworks_assets.automation.up_to_date import is_up_to_date, note_up_to_date
 from adventureworks_assets.cli.printing import GENERATED, print_table, progress, say
+from adventureworks_assets.domain import domain_of
+from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
-from adventureworks_assets.lake.records import Publication, tally
-from adventureworks_assets.phrases import at_most, bullets, counted
-from adventureworks_assets.pipeline.run import Run
-from adventureworks_assets.quality.checks import Check
-from adventureworks_assets.quality.precedence import DUPLICATE, QUARANTINED, SUPERSEDED
-from adventureworks_assets.serving.headline import headline
+from adventureworks_assets.lake.records import (
+    DELETED,
+    DUPLICATE,
+    QUARANTINED,
+    SUPERSEDED,
+    Build,
+    Publication,
+    Served,
+    tally,
+)
+from adventureworks_assets.phrases import at_most, bullets
+from adventureworks_assets.settings import Settings
+
+if TYPE_CHECKING:
+    from adventureworks_assets.build.plan import Plan
+    from adventureworks_assets.project import Project
 
 _LISTED = 20
-_NOT_LOADED = {DUPLICATE: "duplicate", SUPERSEDED: "superseded", QUARANTINED: "set aside"}
+_NOT_LOADED = {DUPLICATE: "duplicate", SUPERSEDED: "superseded", DELETED: "deleted", QUARANTINED: "set aside"}
 
 
-def refresh(run: Run, years: Sequence[int] = ()) -> None:
-    def on_step(key: str, checks: list[Check]) -> None:
-        build = run.lake.tables.build(key)
-        if checks and not key.startswith("bronze/"):
-            progress(f"built {key}" + (f": {counted(build.rows, 'row')}" if build else ""))
+def refresh(
+    settings: Settings, first: Callable[[Lake, "Project"], None] | None = None, dry_run: bool = False, **options: Any
+) -> None:
+    """`first` changes the ledger before the run. `options` are those of the plan."""
+    started, lake = time.perf_counter(), Lake(settings, progress, dry_run)
+    if not (first or dry_run or any(options.values())) and is_up_to_date(lake):
+        builds = {key: table.build for key, table in lake.publication().tables.items()}
+        _print_tables(builds, None)
+        return _print_end(lake, builds, "Nothing new.")
+    from adventureworks_assets.automation.refresh import bring_up_to_date
+    from adventureworks_assets.build.plan import Options
+    from adventureworks_assets.build.planning import load_project
 
-    started, run.progress = time.perf_counter(), on_step
-    plan = bring_up_to_date(run, years)
-    _print_summary(run, f"Built in {time.perf_counter() - started:.1f} s." if plan.stale else "Nothing new.")
+    with lake.lock():
+        project, before = load_project(lake), lake.load(Served).warehouse
+        if first:
+            first(lake, project)
+        plan = bring_up_to_date(lake, project, Options(**options))
+        builds = {table.key: build for table in project.tables if (build := lake.tables.build(table.key))}
+        _print_tables(builds, plan)
+        _print_totals(lake, plan, before)
+    note_up_to_date(lake, plan.scan.inbox, project.code_files)
+    return _print_end(
+        lake, builds, f"Built in {time.perf_counter() - started:.1f} s." if plan.assets else "Nothing new."
+    )
 
 
-def _print_tables(publication: Publication) -> None:
-    rows = []
-    for key, table in sorted(publication.tables.items(), key=lambda pair: not pair[0].startswith("silver/")):
+def _print_tables(builds: dict[str, Build], plan: "Plan | None") -> None:
+    header, rows = ["table", "rows", "added", "changed", "removed", *_NOT_LOADED.values()], []
+    for key, build in sorted(builds.items(), key=lambda pair: not pair[0].startswith("silver/")):
+        counts, own = tally(build.partitions, "counts"), plan and plan.differences.get(key)
         if not key.startswith("quarantine/"):
-            fates = tally(table.build.partitions, "counts")
-            rows.append([dotted(key), table.build.rows, *(fates[fate] or "" for fate in _NOT_LOADED)])
-    print_table(["table", "rows", *_NOT_LOADED.values()], rows)
-
-
-def _print_summary(run: Run, outcome: str) -> None:
-    lake, publication = run.lake, run.lake.publication()
+            rows.append(
+                [dotted(key), build.rows, *(astuple(own) if own else [0] * 3), *(counts[n] for n in _NOT_LOADED)]
+            )
+    used = [n for n in range(len(header)) if n < 2 or any(row[n] for row in rows)]
     say()
-    _print_tables(publication)
+    print_table([header[n] for n in used], [[row[n] or ("" if n > 1 else 0) for n in used] for row in rows])
+
+
+def _print_totals(lake: Lake, plan: "Plan", before: Publication | None) -> None:
+    from adventureworks_assets.build.report import reported_totals
+
+    for column, years in reported_totals(lake, plan, before).items():
+        rows = [[year, *(("?", new, "") if old is None else (old, new, new - old))] for year, old, new in years]
+        say()
+        print_table(["year", f"{column} before", "after", "change"], rows, places=2)
+
+
+def _print_end(lake: Lake, builds: dict[str, Build], outcome: str) -> None:
+    deliveries, checks = lake.ledger.current(), [check for build in builds.values() for check in build.checks]
     notes = {
-        "Warnings:": publication.warnings,
+        "Warnings:": [line for check in checks if not check.passed for line in check.message.splitlines()]
+        + [f"{delivery.name}: {note}" for delivery in deliveries for note in delivery.reading.notes],
         "Extra columns, not loaded:": [
-            f"{d.name}: {', '.join(d.reading.extra_columns)}" for d in lake.ledger.current() if d.reading.extra_columns
+            f"{d.name}: {', '.join(d.reading.extra_columns)}" for d in deliveries if d.reading.extra_columns
         ],
-        "Left alone:": run.survey().left_alone,
+        "Left alone:": lake.ledger.left_alone,
     }
     for heading, lines in notes.items():
         if lines:
             say("\n" + bullets(heading, at_most(_LISTED, lines)))
-    revenue, profit, orders = headline(publication, lake.settings.home)
-    say(f"\nRevenue {revenue:,.2f}   Profit {profit:,.2f}   Orders {orders:,}")
+    if lake.dry_run:
+        return say("\nThis was a dry run. The lake and the source are as they were.")
+    domain, publication = domain_of(lake.settings), lake.publication()
+    if domain.headline:
+        say(
+            "\n"
+            + "   ".join(f"{name} {value}" for name, value in domain.headline(publication, lake.settings.home).items())
+        )
     if publication.generated:
         say(GENERATED)
-    say(f"\n{outcome} The lake is up to date.\nWarehouse: {lake.warehouse_path}\nDashboard: {lake.dashboard_path}")
+    say(f"\n{outcome} The lake is up to date.\nWarehouse: {lake.warehouse_path}")
+    return say(f"Dashboard: {lake.dashboard_path}") if domain.dashboard else None

@@ -40,13 +40,13 @@ def sql(
 
     if (save and output) or (mode and not save):
         raise click.UsageError("--mode goes with --save, and --save does not go with --output.")
-    lake = Lake(settings)
+    lake = Lake(settings, progress)
     if lake.publication().generated:
         say(GENERATED, err=True)
     if save:
-        from adventureworks_assets.upkeep import own_tables
+        from adventureworks_assets.lake import own_tables
 
-        with lake.lock(progress), query(lake, text, at) as rows:
+        with lake.lock(), query(lake, text, at) as rows:
             say(own_tables.save(lake, save, rows, mode or "error"))
         return
     with query(lake, text, at) as rows:

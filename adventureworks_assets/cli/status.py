@@ -1,18 +1,19 @@
-"""Printing the state of a lake. It takes no turn and changes nothing."""
+"""Printing the state of a lake. It takes no lock and changes nothing."""
 
+from adventureworks_assets.build.plan import describe
+from adventureworks_assets.build.planning import load_project, preview
 from adventureworks_assets.cli.printing import GENERATED, age, print_table, say
 from adventureworks_assets.errors import LakehouseError
-from adventureworks_assets.lake.history import row_count
+from adventureworks_assets.ingest.inbox import Inbox
+from adventureworks_assets.ingest.scan import changed_entries
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Failures, Links, Served, set_aside_by_reason
+from adventureworks_assets.lake.upkeep import all_tables
 from adventureworks_assets.phrases import at_most, bullets
-from adventureworks_assets.pipeline.origin import find_origin
-from adventureworks_assets.pipeline.planning import Planner
-from adventureworks_assets.pipeline.survey import is_known
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.opening import is_manifest
-from adventureworks_assets.upkeep.housekeeping import all_tables
 
 _DELIVERIES_SHOWN = 50
 
@@ -55,11 +56,12 @@ def _print_deliveries(lake: Lake) -> None:
             d.bytes,
             d.sha256[:12],
             age(d.landed_at),
-            "withdrawn" if d.withdrawn_at else "current" if d.number in current else "replaced",
+            d.mode,
+            _state(d, d.number in current),
         ]
         for d in deliveries[-_DELIVERIES_SHOWN:]
     ]
-    print_table(["#", "file", "table", "rows", "bytes", "sha256", "age", "state"], rows)
+    print_table(["#", "file", "table", "rows", "bytes", "sha256", "age", "mode", "state"], rows)
 
 
 def _print_tables(lake: Lake) -> None:
@@ -67,28 +69,36 @@ def _print_tables(lake: Lake) -> None:
     for table in all_tables(lake):
         build = table.build
         if not table.key.startswith("quarantine/"):
-            note = "restored" if build and build.held_for else ""
-            rows.append(
-                [dotted(table.key), row_count(table), table.version, age(build.built_at) if build else "", note]
-            )
+            note = "restored" if build and build.as_of else ""
+            rows.append([dotted(table.key), table.rows, table.version, age(build.built_at) if build else "", note])
             counts = set_aside_by_reason(build.partitions) if build else []
             reasons += [[dotted(table.key), count, reason] for reason, count in counts]
     rows += [[f"linked.{name}", "", "", "", place] for name, (_, place) in lake.load(Links).by_name.items()]
     say("\nTables")
     print_table(["table", "rows", "version", "age", ""], rows)
-    say("\nQuarantine" if reasons else "\nQuarantine is empty.")
+    say("\nQuarantine" if reasons else "\nNo unresolved row is in quarantine.")
     if reasons:
         print_table(["table", "rows", "reason"], reasons)
-        say('To see them: adventureworks sql "select * from quarantine.TABLE"')
+        say('To see them: adventureworks sql "select * from quarantine.TABLE where not resolved"')
+
+
+def _state(delivery: Delivery, counts: bool) -> str:
+    if delivery.withdrawn_at or delivery.left_at:
+        return "withdrawn" if delivery.withdrawn_at else "left with its file"
+    return (
+        {"published": "current", "held": "held back", "new": "not published yet"}[delivery.state]
+        if counts
+        else "replaced"
+    )
 
 
 def _pending(lake: Lake) -> list[str]:
-    planner = Planner(lake, lake.ledger)
+    project = load_project(lake)
     try:
-        rules = planner.catalog.reader.rules
-        origin = find_origin(lake)
-        entries = [] if origin.is_web else origin.source.entries()
-        files = [f"{entry.name} is new or touched" for entry in entries if not is_known(entry, lake.ledger, rules)]
+        inbox = Inbox(lake)
+        entries = [] if inbox.is_web else changed_entries(inbox, lake.ledger, project.reader.rules)
+        files = [f"{entry.name} is new or touched" for entry in entries]
     except LakehouseError as error:
         files = [f"the source is unknown: {error}"]
-    return at_most(_DELIVERIES_SHOWN, files) + planner.plan().describe()
+    plan = preview(lake, project)
+    return at_most(_DELIVERIES_SHOWN, files) + plan.repairs + describe(plan.assets)

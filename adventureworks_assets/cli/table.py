@@ -12,6 +12,7 @@ from adventureworks_assets.phrases import counted
 
 if TYPE_CHECKING:
     from adventureworks_assets.lake.lake import Lake
+    from adventureworks_assets.project import Project
     from adventureworks_assets.settings import Settings
 
 
@@ -21,12 +22,12 @@ def table() -> None:
 
 
 @contextmanager
-def _turn(settings: "Settings") -> Iterator["Lake"]:
+def _locked(settings: "Settings") -> Iterator["Lake"]:
     from adventureworks_assets.lake.lake import Lake
 
-    lake = Lake(settings)
+    lake = Lake(settings, progress)
     lake.require_delivery()
-    with lake.lock(progress):
+    with lake.lock():
         yield lake
 
 
@@ -35,16 +36,16 @@ def _turn(settings: "Settings") -> Iterator["Lake"]:
 @with_settings()
 def history(settings: "Settings", name: str) -> None:
     """List the versions of a table, such as silver.sales."""
-    from adventureworks_assets.lake.history import as_of, row_count, versions
     from adventureworks_assets.lake.lake import Lake
     from adventureworks_assets.lake.names import find_table
+    from adventureworks_assets.lake.versions import versions
 
     lake = Lake(settings)
     snapshot, rows = find_table(lake, name), []
     for version in versions(snapshot):
-        old, build = as_of(lake, snapshot.key, version.number), version.build
+        old, build = lake.tables.open(snapshot.key, version.number), version.build
         built = build and version.operation in ("write", "create table", "create or replace table")
-        counts = [row_count(old), sum(map(len, old.files.values()))]
+        counts = [old.rows, len(old.data_files)]
         origin = [build.run_id, ", ".join(build.sources)] if build and built else ["", ""]
         rows.append([version.number, f"{version.at:%Y-%m-%dT%H:%M:%S}", version.operation, *counts, *origin])
     print_table(["version", "time (UTC)", "operation", "rows", "files", "run", "built from"], rows)
@@ -56,23 +57,22 @@ def history(settings: "Settings", name: str) -> None:
 @click.option("--time", "moment", metavar="TIME", help="Or the one that stood at this UTC time.")
 @with_settings()
 def restore(settings: "Settings", name: str, version: int | None, moment: str | None) -> None:
-    """Bring a version back and rebuild what follows. It holds until the table's inputs next change."""
+    """Bring a version back and rebuild what follows. It holds until the table's next delivery."""
     from adventureworks_assets.cli.refresh import refresh
-    from adventureworks_assets.lake.history import find_version
-    from adventureworks_assets.lake.names import SAVED, dotted, find_table
-    from adventureworks_assets.pipeline.run import Options, Run
-    from adventureworks_assets.upkeep import undo
+    from adventureworks_assets.ingest import undo
+    from adventureworks_assets.lake.names import dotted, find_table
+    from adventureworks_assets.lake.versions import find_version
 
     if (version is None) == (moment is None):
         raise click.UsageError("Give either --version or --time.")
-    with Run.start(settings, Options(offline=True), progress) as run:
-        snapshot = find_table(run.lake, name)
+
+    def first(lake: "Lake", project: "Project") -> None:
+        snapshot = find_table(lake, name)
         wanted = find_version(snapshot, moment or str(version))
-        undo.restore(run, snapshot, wanted)
+        undo.restore(lake, project, snapshot, wanted)
         say(f"Restored {dotted(snapshot.key)} to version {wanted.number}.")
-        if not snapshot.key.startswith(f"{SAVED}/"):
-            run.accept_consequences_of(snapshot.key.partition("/")[2])
-            refresh(run)
+
+    refresh(settings, first, offline=True)
 
 
 @table.command()
@@ -81,19 +81,17 @@ def restore(settings: "Settings", name: str, version: int | None, moment: str | 
 @with_settings()
 def optimize(settings: "Settings", name: str | None, z_order: str | None) -> None:
     """Compact a table's files, or those of all tables."""
+    from adventureworks_assets.build.publish import republish
+    from adventureworks_assets.lake import upkeep
     from adventureworks_assets.lake.names import find_table
-    from adventureworks_assets.pipeline.publishing import republish
-    from adventureworks_assets.pipeline.run import Options, Run
-    from adventureworks_assets.upkeep import housekeeping
 
     if z_order and not name:
         raise click.UsageError("--z-order needs a table.")
     columns = [column.strip() for column in z_order.split(",")] if z_order else []
-    with Run.start(settings, Options(offline=True), progress) as run:
-        run.lake.require_delivery()
-        for snapshot in [find_table(run.lake, name)] if name else housekeeping.all_tables(run.lake):
-            say(housekeeping.optimize(run.lake, snapshot, columns))
-        republish(run)
+    with _locked(settings) as lake:
+        for snapshot in [find_table(lake, name)] if name else upkeep.all_tables(lake):
+            say(upkeep.optimize(lake, snapshot, columns))
+        republish(lake)
 
 
 @table.command()
@@ -104,15 +102,15 @@ def optimize(settings: "Settings", name: str | None, z_order: str | None) -> Non
 @with_settings()
 def vacuum(settings: "Settings", name: str | None, hours: int, dry_run: bool, yes: bool) -> None:
     """Delete the files of old versions of a table, or of all. The published warehouse keeps its own."""
+    from adventureworks_assets.lake import upkeep
     from adventureworks_assets.lake.names import find_table
-    from adventureworks_assets.upkeep import housekeeping
 
-    if hours < housekeeping.RETENTION_HOURS and not (dry_run or yes):
+    if hours < upkeep.RETENTION_HOURS and not (dry_run or yes):
         question = f"Versions replaced more than {hours} hours ago can then no longer be read or restored. Go on?"
         click.confirm(question, abort=True)
-    with _turn(settings) as lake:
-        snapshots = [find_table(lake, name)] if name else housekeeping.all_tables(lake)
-        files = [file for snapshot in snapshots for file in housekeeping.vacuum(lake, snapshot, hours, dry_run)]
+    with _locked(settings) as lake:
+        snapshots = [find_table(lake, name)] if name else upkeep.all_tables(lake)
+        files = [file for snapshot in snapshots for file in upkeep.vacuum(lake, snapshot, hours, dry_run)]
     amount = counted(len(files), "file")
     say("\n".join([*files, f"{amount} would be removed."]) if dry_run else f"{amount} removed.")
 
@@ -123,9 +121,9 @@ def vacuum(settings: "Settings", name: str | None, hours: int, dry_run: bool, ye
 @with_settings()
 def link(settings: "Settings", name: str, path: str) -> None:
     """Make an outside Delta, Parquet or CSV folder queryable as linked.NAME, without copying it."""
-    from adventureworks_assets.upkeep import own_tables
+    from adventureworks_assets.lake import own_tables
 
-    with _turn(settings) as lake:
+    with _locked(settings) as lake:
         say(own_tables.link(lake, name, path))
 
 
@@ -134,7 +132,7 @@ def link(settings: "Settings", name: str, path: str) -> None:
 @with_settings()
 def drop(settings: "Settings", name: str) -> None:
     """Delete a saved table and its data, or forget a linked one."""
-    from adventureworks_assets.upkeep import own_tables
+    from adventureworks_assets.lake import own_tables
 
-    with _turn(settings) as lake:
+    with _locked(settings) as lake:
         say(own_tables.drop(lake, name))

@@ -3,21 +3,23 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
 from deltalake import CommitProperties, DeltaTable, Schema
-from deltalake.exceptions import TableNotFoundError
-from deltalake.transaction import AddAction, create_table_with_add_actions
+from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
+from adventureworks_assets.errors import Unavailable, redact
 from adventureworks_assets.lake.records import REST, Build
 from adventureworks_assets.storage import Store
 
 BUILD_KEY = "adventureworks"
 _JOURNALS = "_work/commits"
+_CHANGE_NO_ROW = {"OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES"}
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,37 @@ class DataFile:
     year: int
     size: int
     rows: int
+    ranges: dict[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    """The least and greatest value of its key and date columns."""
 
 
-@dataclass(frozen=True)
-class Staged:
-    """Parquet files that no reader sees yet."""
+def by_year(files: Sequence[DataFile]) -> dict[int, list[str]]:
+    grouped: dict[int, list[str]] = {}
+    for file in sorted(files, key=lambda file: (file.year, file.key)):
+        grouped.setdefault(file.year, []).append(file.key)
+    return grouped
 
-    schema_json: str
-    year_column: str | None
-    files: list[DataFile]
 
-    @property
-    def by_year(self) -> dict[int, list[str]]:
-        years = sorted({file.year for file in self.files})
-        return {year: [file.key for file in self.files if file.year == year] for year in years}
+def year_in(path: str, year_column: str | None) -> int:
+    """From the partition folder. A null year counts as REST, where the audit then finds it."""
+    value = path.rpartition(f"{year_column}=")[2].partition("/")[0] if year_column else ""
+    return int(value) if value.isdigit() else REST
 
 
 def carrying(build: Build | None) -> CommitProperties:
-    return CommitProperties(custom_metadata={BUILD_KEY: build.model_dump_json()} if build else None)
+    metadata = {BUILD_KEY: build.model_dump_json(exclude_defaults=True)} if build else None
+    return CommitProperties(custom_metadata=metadata)
 
 
 def build_in(commit: dict[str, Any]) -> Build | None:
-    return Build.model_validate_json(commit[BUILD_KEY]) if BUILD_KEY in commit else None
+    try:
+        return Build.model_validate_json(commit[BUILD_KEY])
+    except (KeyError, ValueError):
+        return None
 
 
 def _shape(schema_json: str) -> list[tuple[str, Any]]:
-    return [(field["name"], field["type"]) for field in json.loads(schema_json)["fields"]]
+    return [(column["name"], column["type"]) for column in json.loads(schema_json)["fields"]]
 
 
 class Snapshot:
@@ -64,40 +71,90 @@ class Snapshot:
         self.year_column: str | None = next(iter(delta.metadata().partition_columns), None)
 
     @cached_property
-    def build(self) -> Build | None:
-        """None if another tool wrote last; the table is then rebuilt."""
-        return build_in(next(iter(self.delta.history(1)), {}))
+    def commit(self) -> dict[str, Any]:
+        """The last that can have changed a row. Another tool's upkeep is passed over."""
+        commits = (commit for limit in (1, None) for commit in self.delta.history(limit))
+        return next((c for c in commits if BUILD_KEY in c or c.get("operation") not in _CHANGE_NO_ROW), {})
 
     @cached_property
+    def build(self) -> Build | None:
+        """None if another tool wrote last; the table is then rebuilt."""
+        return build_in(self.commit)
+
+    @cached_property
+    def data_files(self) -> list[DataFile]:
+        actions = self.delta.get_add_actions(flatten=True)
+        names = actions.column_names
+        ranged = [name.removeprefix("min.") for name in names if name.startswith("min.")]
+        wanted = ["path", "size_bytes", "num_records", *(f"{end}.{name}" for name in ranged for end in ("min", "max"))]
+        return [
+            DataFile(
+                f"{self.key}/{unquote(path)}",
+                year_in(unquote(path), self.year_column),
+                size,
+                rows or 0,
+                {name: (ends[2 * n], ends[2 * n + 1]) for n, name in enumerate(ranged) if ends[2 * n] is not None},
+            )
+            for path, size, rows, *ends in zip(*(actions.column(name).to_pylist() for name in wanted), strict=True)
+        ]
+
+    @property
     def files(self) -> dict[int, list[str]]:
-        by_year: dict[int, list[str]] = {}
-        for path in sorted(map(unquote, self.delta.get_add_actions().column("path").to_pylist())):
-            by_year.setdefault(year_in(path, self.year_column), []).append(f"{self.key}/{path}")
-        return by_year
+        return by_year(self.data_files)
 
-    def has_shape(self, schema_json: str) -> bool:
-        return _shape(self.schema_json) == _shape(schema_json)
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.data_files)
+
+    def has_shape(self, schema_json: str, year_column: str | None) -> bool:
+        return (_shape(self.schema_json), self.year_column) == (_shape(schema_json), year_column)
 
 
-def year_in(path: str, year_column: str | None) -> int:
-    """From the partition folder. A null year counts as REST, where the audit then finds it."""
-    value = path.rpartition(f"{year_column}=")[2].partition("/")[0] if year_column else ""
-    return int(value) if value.isdigit() else REST
+@dataclass(frozen=True)
+class Commit:
+    schema_json: str
+    year_column: str | None
+    added: list[DataFile]
+    """Written where no reader sees them."""
+    kept: list[DataFile]
+    build: Build
+
+
+class _Uncommitted(Snapshot):
+    """What a commit would have made, in a dry run."""
+
+    def __init__(self, key: str, commit: Commit) -> None:
+        self.key, self.version, self.schema_json, self.year_column = key, -1, commit.schema_json, commit.year_column
+        self.build, self.data_files = commit.build, commit.kept + commit.added
 
 
 class Tables:
-    def __init__(self, store: Store, renew_lock: Callable[[], None]) -> None:
-        self._store, self._renew_lock = store, renew_lock
+    def __init__(self, store: Store, renew_lock: Callable[[], None], dry_run: bool) -> None:
+        self._store, self._renew_lock, self._dry_run = store, renew_lock, dry_run
         self._snapshots: dict[str, Snapshot | None] = {}
+        self.unreadable: set[str] = set()
+        """The tables whose Delta log is damaged."""
+
+    def open(self, key: str, version: int | None = None) -> Snapshot:
+        return Snapshot(key, DeltaTable(self._store.url(key), version, self._store.options))
 
     def get(self, key: str) -> Snapshot | None:
         if key not in self._snapshots:
-            try:
-                exists = "_delta_log" in self._store.folders(key)
-                self._snapshots[key] = Snapshot(key, DeltaTable(self._store.url(key))) if exists else None
-            except TableNotFoundError:
-                self._snapshots[key] = None
+            self._snapshots[key] = self._open_if_whole(key) if "_delta_log" in self._store.folders(key) else None
         return self._snapshots[key]
+
+    def _open_if_whole(self, key: str) -> Snapshot | None:
+        try:
+            snapshot = self.open(key)
+            snapshot.build, snapshot.data_files  # noqa: B018
+        except (DeltaError, TableNotFoundError, ValueError, OSError) as error:
+            # A store that does not answer is no cause to throw a log away; this raises if that is the trouble.
+            logs = self._store.files(f"{key}/_delta_log")
+            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+                raise Unavailable(f"Cannot read {key}: {redact(str(error))}") from None
+            self.unreadable |= {key} if logs else set()
+            return None
+        return snapshot
 
     def build(self, key: str) -> Build | None:
         snapshot = self.get(key)
@@ -105,37 +162,37 @@ class Tables:
 
     def forget(self, key: str | None = None) -> None:
         self._snapshots = {name: seen for name, seen in self._snapshots.items() if key not in (None, name)}
+        self.unreadable = {name for name in self.unreadable if key not in (None, name)}
 
-    def commit(self, key: str, staged: Staged, build: Build, kept_years: set[int]) -> None:
-        """Replace all of the table but `kept_years` with the staged files, in one transaction."""
-        before, name, year_column = self.get(key), uuid.uuid4().hex, staged.year_column
+    def commit(self, key: str, commit: Commit) -> None:
+        """Make the table the kept and the added files, in one transaction."""
+        if self._dry_run:
+            self._snapshots[key] = _Uncommitted(key, commit)
+            return
+        before, year_column = self.get(key), commit.year_column
         paths = {
-            file: f"{year_column}={file.year}/" * bool(year_column) + f"part-{name}-{n}.parquet"
-            for n, file in enumerate(staged.files)
+            file: f"{year_column}={file.year}/" * bool(year_column) + file.key.rpartition("/")[2]
+            for file in commit.added
         }
-        journal = f"{_JOURNALS}/{name}.json"
+        journal = f"{_JOURNALS}/{uuid.uuid4().hex}.json"
         self._store.write(journal, json.dumps({"table": key, "paths": list(paths.values())}).encode())
         for file, path in paths.items():
             self._store.move(file.key, f"{key}/{path}")
         actions: list[Any] = [_addition(file, path, year_column) for file, path in paths.items()]
-        schema, partition_by = Schema.from_json(staged.schema_json), [year_column] if year_column else []
+        schema, partition_by = Schema.from_json(commit.schema_json), [year_column] if year_column else []
+        record = carrying(commit.build)
         self._renew_lock()
+        if key in self.unreadable:
+            self._store.clear(f"{key}/_delta_log")
         self.forget(key)
-        if before is None or before.year_column != year_column:
+        if before is None or not before.has_shape(commit.schema_json, year_column):
+            url, options = self._store.url(key), self._store.options
             create_table_with_add_actions(
-                self._store.url(key), schema, actions, "overwrite", partition_by, commit_properties=carrying(build)
+                url, schema, actions, "overwrite", partition_by, storage_options=options, commit_properties=record
             )
         else:
-            replaced = [str(year) for year in before.files if year not in kept_years]
-            partly = len(replaced) < len(before.files)
-            before.delta.create_write_transaction(
-                actions,
-                "append" if partly and not replaced else "overwrite",
-                schema,
-                partition_by,
-                [(str(year_column), "in", replaced)] if partly and replaced else None,
-                commit_properties=carrying(build),
-            )
+            actions += [_removal(file, key, year_column) for file in set(before.data_files) - set(commit.kept)]
+            before.delta.create_write_transaction(actions, "append", schema, partition_by, commit_properties=record)
         self._store.delete([journal])
 
     def clear_uncommitted(self) -> None:
@@ -144,11 +201,21 @@ class Tables:
             if journal.key.endswith(".json"):
                 intent = json.loads(self._store.read(journal.key) or b"")
                 snapshot = self.get(intent["table"])
-                live = {key for keys in snapshot.files.values() for key in keys} if snapshot else set()
+                live = {file.key for file in snapshot.data_files} if snapshot else set()
                 moved = {f"{intent['table']}/{path}" for path in intent["paths"]}
                 self._store.delete(key for key in moved - live if self._store.stat(key))
 
 
+def _partition(file: DataFile, year_column: str | None) -> dict[str, str | None]:
+    return {year_column: str(file.year)} if year_column else {}
+
+
 def _addition(file: DataFile, path: str, year_column: str | None) -> AddAction:
-    partition = {year_column: str(file.year)} if year_column else {}
-    return AddAction(path, file.size, partition, int(time.time() * 1000), True, json.dumps({"numRecords": file.rows}))
+    least, greatest = ({name: ends[n] for name, ends in file.ranges.items()} for n in (0, 1))
+    statistics = json.dumps({"numRecords": file.rows, "minValues": least, "maxValues": greatest}, default=str)
+    return AddAction(path, file.size, _partition(file, year_column), int(time.time() * 1000), True, statistics)
+
+
+def _removal(file: DataFile, table: str, year_column: str | None) -> RemoveAction:
+    path = file.key.removeprefix(f"{table}/")
+    return RemoveAction(path, True, int(time.time() * 1000), file.size, _partition(file, year_column))

@@ -1,35 +1,51 @@
 """Frames from the lake's files, and files from frames. Rows do not pass through this process."""
 
+import json
 import math
-import os
-import re
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, reduce
 from operator import or_
+from typing import Any
 
 import pyarrow.parquet as pq
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame, SparkSession
 
-from adventureworks_assets.lake.delta import DataFile, Staged, year_in
-from adventureworks_assets.lake.lake import WORK, Lake
+from adventureworks_assets.lake.checksums import sealed_name
+from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, year_in
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
+from adventureworks_assets.settings import Settings
+from adventureworks_assets.storage import Store, Stored
 
 BATCH_ROWS = 4_000_000
 
 
-def is_among(year: Column, years: Iterable[int]) -> Column:
-    """Not an equality, from which Sail would learn that the year is constant: see `Engine.for_grouping`."""
-    return reduce(or_, [(year > own - 1) & (year < own + 1) for own in years])
+def union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda one, other: one.unionByName(other), frames)
+
+
+def in_partitions(year: Column, partitions: Collection[int], years: range) -> Column:
+    """By ranges: from an equality Sail would learn that the year is constant. See `Engine.for_grouping`."""
+    if REST in partitions:
+        others = [own for own in years if own not in partitions]
+        return ~F.coalesce(year, F.lit(REST)).isin(others) if others else F.lit(True)
+    firsts = sorted(own for own in partitions if own - 1 not in partitions)
+    lasts = sorted(own for own in partitions if own + 1 not in partitions)
+    return reduce(or_, [(year > first - 1) & (year < last + 1) for first, last in zip(firsts, lasts, strict=True)])
+
+
+def schema_of(frame: DataFrame) -> T.StructType:
+    return T.StructType([T.StructField(field.name, field.dataType) for field in frame.schema])
 
 
 class Engine:
-    def __init__(self, lake: Lake) -> None:
-        self._settings, self._store = lake.settings, lake.store
-        self._embedded = lake.settings.spark == "embedded"
+    def __init__(self, settings: Settings, store: Store, work: str) -> None:
+        self._settings, self._store, self._work = settings, store, work
+        self._embedded = settings.spark == "embedded"
 
     @property
     def batch_rows(self) -> float:
@@ -44,31 +60,34 @@ class Engine:
         return open_session(self._settings)
 
     def url(self, key: str) -> str:
-        url = self._store.url(key)
-        if self._embedded:
-            return url
-        # Hadoop has its own names for these places.
-        account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
-        url = re.sub(r"^az://([^/@]+)/", rf"abfss://\1@{account}.dfs.core.windows.net/", url)
-        return re.sub(r"^/", "file:///", re.sub(r"^s3://", "s3a://", url))
+        return self._store.engine_url(key, self._embedded)
 
-    def read(self, files: Mapping[int, list[str]], schema: T.StructType, year_column: str | None = None) -> DataFrame:
+    def table(self, snapshot: Snapshot, files: Sequence[DataFile] | None = None) -> DataFrame:
+        schema = T.StructType.fromJson(json.loads(snapshot.schema_json))
+        return self.read(snapshot.data_files if files is None else files, schema, snapshot.year_column)
+
+    def read(self, files: Sequence[DataFile], schema: T.StructType, year_column: str | None = None) -> DataFrame:
         """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""
-        every = [key for keys in files.values() for key in keys]
-        if year_column and every and not self._embedded:
+        if not (files and year_column):
+            return self.read_parquet([file.key for file in files], schema)
+        roots = {file.key.rpartition(f"/{year_column}=")[0] for file in files}
+        if not self._embedded and len(roots) == 1:
             # One scan for all years, because Apache Spark compiles code for each branch of a union.
-            root = self.url(every[0].rpartition(f"/{year_column}=")[0])
-            reader = self.spark.read.schema(schema).option("basePath", root)
-            return reader.parquet(*map(self.url, every)).select(*schema.names)
+            reader = self.spark.read.schema(schema).option("basePath", self.url(roots.pop()))
+            return reader.parquet(*[self.url(file.key) for file in files]).select(*schema.names)
         stored = T.StructType([field for field in schema if field.name != year_column])
-        years = []
-        for year, keys in files.items():
-            if keys:
-                reader = self.spark.read.schema(stored).option("recursiveFileLookup", "true")
-                frame = reader.parquet(*map(self.url, keys))
-                columns = [F.lit(year).alias(name) if name == year_column else F.col(name) for name in schema.names]
-                years.append(frame.select(*columns) if year_column else frame)
-        return reduce(lambda one, other: one.union(other), years) if years else self.empty(schema)
+        return union(
+            self.read_parquet(keys, stored).select(
+                *[F.lit(year).alias(name) if name == year_column else name for name in schema.names]
+            )
+            for year, keys in by_year(files).items()
+        )
+
+    def read_parquet(self, keys: Sequence[str], schema: T.StructType | None) -> DataFrame:
+        if schema and not keys:
+            return self.empty(schema)
+        reader = self.spark.read.schema(schema) if schema else self.spark.read
+        return reader.option("recursiveFileLookup", "true").parquet(*map(self.url, keys))
 
     def for_grouping(self, frame: DataFrame, year_column: str) -> DataFrame:
         """Sail takes a constant year for a sort order, and grouping by it is then twenty times slower."""
@@ -77,31 +96,52 @@ class Engine:
         # A zero that the planner cannot see through.
         return frame.withColumn(year_column, F.col(year_column) + F.expr("(select int(max(id)) from range(1))"))
 
-    def read_as_stored(self, key: str) -> DataFrame:
-        return self.spark.read.parquet(self.url(key))
-
     def empty(self, schema: T.StructType) -> DataFrame:
         return self.spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name) for f in schema])
 
-    def stage(
-        self, frame: DataFrame, schema: T.StructType, year_column: str | None = None, only_year: int | None = None
-    ) -> Staged:
-        """Told that all rows are of `only_year`, the engine need not sort them into folders."""
-        folder = f"{WORK}/{uuid.uuid4().hex}"
+    def write(
+        self, frame: DataFrame, year_column: str | None = None, only_year: int | None = None, ranged: Sequence[str] = ()
+    ) -> list[DataFile]:
+        """Files that no reader sees yet. Told that all rows are of `only_year`, the engine need not sort them."""
+        folder = f"{self._work}/{uuid.uuid4().hex}"
         if year_column and only_year:
-            frame.drop(year_column).write.parquet(self.url(f"{folder}/{year_column}={only_year}") + "/")
+            writer, target = frame.drop(year_column).write, f"{folder}/{year_column}={only_year}"
         else:
-            writer = frame.write.partitionBy(year_column) if year_column else frame.write
-            writer.parquet(self.url(folder) + "/")
-        files = []
-        for file in self._store.files(folder):
-            if file.key.endswith(".parquet") and "/_temporary/" not in file.key:
-                with self._store.open(file.key) as content:
-                    rows = pq.read_metadata(content).num_rows
-                files.append(DataFile(file.key, year_in(file.key, year_column), file.size, rows))
-        return Staged(schema.json(), year_column, [file for file in files if file.rows])
+            writer, target = frame.write.partitionBy(year_column) if year_column else frame.write, folder
+        if not self._embedded:
+            writer = writer.option("maxRecordsPerFile", self._settings.file_rows)
+        writer.parquet(self.url(target) + "/")
+        written = [f for f in self._store.files(folder) if f.key.endswith(".parquet") and "/_temporary/" not in f.key]
+        with ThreadPoolExecutor(4) as pool:
+            return list(filter(None, pool.map(lambda file: self._seal(file, year_column, ranged), written)))
 
-    def keep(self, frame: DataFrame) -> DataFrame:
-        """Compute a frame once for several uses, since Sail's `cache()` does nothing."""
-        schema = T.StructType([T.StructField(field.name, field.dataType) for field in frame.schema])
-        return self.read({REST: [file.key for file in self.stage(frame, schema).files]}, schema)
+    def _seal(self, file: Stored, year_column: str | None, ranged: Sequence[str]) -> DataFile | None:
+        with self._store.open(file.key) as content:
+            metadata = pq.read_metadata(content)
+        if not metadata.num_rows:
+            return None
+        name = sealed_name(f"part-{uuid.uuid4().hex}", self._store.open(file.key))
+        key = f"{file.key.rpartition('/')[0]}/{name}"
+        self._store.move(file.key, key)
+        return DataFile(key, year_in(key, year_column), file.size, metadata.num_rows, _ranges(metadata, ranged))
+
+    def keep(self, frame: DataFrame) -> tuple[DataFrame, int]:
+        """Compute a frame once for several uses, since Sail's `cache()` does nothing. With its number of rows."""
+        kept, files = self.keep_files(frame)
+        return kept, sum(file.rows for file in files)
+
+    def keep_files(self, frame: DataFrame, ranged: Sequence[str] = ()) -> tuple[DataFrame, list[DataFile]]:
+        files = self.write(frame, ranged=ranged)
+        return self.read(files, schema_of(frame)), files
+
+    def count(self, keys: Sequence[str]) -> int:
+        return self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())])).count() if keys else 0
+
+
+def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:
+    groups, ranges = [metadata.row_group(n) for n in range(metadata.num_row_groups)], {}
+    for position, name in enumerate(metadata.schema.names):
+        found = [group.column(position).statistics for group in groups] if name in columns else []
+        if found and all(each and each.has_min_max for each in found):
+            ranges[name] = min(each.min for each in found), max(each.max for each in found)
+    return ranges

@@ -1,18 +1,24 @@
-"""The record of every delivery. With bronze, it is all that a lake needs to be rebuilt."""
+"""The record of every delivery, and which of them count. With bronze, it is all that a lake needs to be rebuilt."""
 
-import json
 import re
-from datetime import datetime
-from typing import Literal
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from adventureworks_assets.configuration import Mode
 from adventureworks_assets.digest import digest
-from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.layout import Reading
 
-LAKE_FORMAT = 1
+LAKE_FORMAT = 2
 TEXT_CACHE = "_cache/text"
+_PATH_DATE = re.compile(
+    r"(?<![0-9A-Fa-f]{4})(?<!\d)(?P<y>19[7-9]\d|2[01]\d\d)(?P<s>[-_./ ]?)(?P<m>0[1-9]|1[0-2])"
+    r"(?:(?P=s)(?P<d>0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?)?(?!\d)"
+)
 
 
 def bronze_path(table: str, sha256: str, name: str) -> str:
@@ -20,12 +26,25 @@ def bronze_path(table: str, sha256: str, name: str) -> str:
     return f"bronze/{table}/{sha256[:16]}/{file_name or 'file'}"
 
 
+def date_in(path: str) -> date | None:
+    """The last date in a path that has its year first and at least a month."""
+    for found in reversed(list(_PATH_DATE.finditer(re.sub(r"(?i)\b(year|month|day)=", "", path)))):
+        try:
+            return date(int(found["y"]), int(found["m"]), int(found["d"] or 1))
+        except ValueError:
+            continue
+    return None
+
+
 class Delivery(BaseModel):
     number: int
-    scan: int
+    batch: int
     """Shared by the files that arrived together."""
     table: str
     name: str
+    """The path within the source; that of a member or a sheet goes on from its file's."""
+    file: str
+    """The source's file that held it."""
     origin: str
     sha256: str
     bytes: int
@@ -35,71 +54,134 @@ class Delivery(BaseModel):
     landed_at: datetime
     path: str
     reading: Reading
-    adds: bool = False
-    """Delivered in consume mode: it replaces nothing, and nothing replaces it."""
-    admitted: bool = False
-    """Silver has been built from it."""
+    mode: Mode = "replace"
+    dated: date | None = None
+    replaces: list[str] = []
+    """Names beside its own whose deliveries it takes the place of."""
+    state: Literal["new", "held", "published"] = "new"
+    """A held delivery failed or waits."""
+    consumed: bool = False
+    holds_from: date | None = None
+    corrects: bool = False
+    """In a table with history, its values take the place of those before it."""
+    format: int = LAKE_FORMAT
+    """That of the lake when it landed, whose rules it keeps."""
     withdrawn_at: datetime | None = None
+    left_at: datetime | None = None
+    """When its file left the source, with the delivery held."""
 
     @property
     def content(self) -> str:
         """Names the rows that the delivery gives, which depend on how it was read too."""
-        return digest(self.sha256, self.reading.version, self.reading.renamed, self.reading.assumed)
+        how = self.reading
+        return _content(self.sha256, how.version, repr((how.sheet, how.renamed, how.assumed, how.delete_when)))
 
     @property
     def text_folder(self) -> str:
         return f"{TEXT_CACHE}/{self.number}-{self.content}"
 
 
-class Sighting(BaseModel):
+_content = lru_cache(maxsize=None)(digest)
+
+
+class SourceFile(BaseModel):
     """What became of a file in the source, so that it is not read again while it stays the same."""
 
     stamp: str
-    outcome: Literal["delivered", "copy", "withdrawn", "unrelated"]
-    note: str = ""
-    table: str | None = None
-    sha256: str | None = None
+    sha256: str = ""
     rules: str = ""
     """The matching rules under which this was decided."""
+    hashes: dict[str, str] = {}
+    """Of the file, or of each member, that is or repeats a delivery."""
+    left_alone: dict[str, str] = {}
+    """What is not loaded of it, and why."""
 
 
 class Ledger(BaseModel):
     format: int = LAKE_FORMAT
+    serial: int = 0
+    """Rises with each save. Tables record it, which shows an older ledger up."""
     source: str | None = None
     base_url: str | None = None
     first_year: int | None = None
-    """That with which sales were last built."""
     generated: bool = False
     deliveries: list[Delivery] = []
-    sightings: dict[str, Sighting] = {}
+    files: dict[str, SourceFile] = {}
+    restored: dict[str, datetime] = {}
+    """For a restored table, the moment whose deliveries count."""
+    shown: dict[str, str] = {}
+    """The waiting changes that a run has shown, by their digest."""
     accepted: dict[str, str] = {}
-    """Changes that a person accepted, with what they were told."""
+    arriving: dict[int, Path] = Field({}, exclude=True)
+    """The fetched files of the deliveries that are not in bronze yet. Until they are, they are not saved."""
 
-    @classmethod
-    def parse(cls, content: bytes) -> "Ledger":
-        try:
-            stored = json.loads(content)
-            if stored["format"] > LAKE_FORMAT:
-                raise Refusal(f"The lake has format {stored['format']}; this release reads {LAKE_FORMAT}. Upgrade.")
-            return cls.model_validate(stored)
-        except (ValueError, KeyError, TypeError):
-            raise Refusal("The lake's _meta/ledger.json is damaged. Put back a copy of it.") from None
+    def landed(self) -> "Ledger":
+        waiting = {d.file for d in self.deliveries if d.number in self.arriving}
+        files = {name: seen for name, seen in self.files.items() if name not in waiting}
+        return self.only(lambda d: d.number not in self.arriving, files=files)
 
-    def current(self, table: str | None = None) -> list[Delivery]:
-        """The deliveries that count, oldest first."""
-        standing = [d for d in self.deliveries if not d.withdrawn_at and table in (None, d.table)]
-        latest = {(d.table, d.name): d.number for d in standing if not d.adds}
-        return [d for d in standing if d.adds or latest[d.table, d.name] == d.number]
+    def only(self, wanted: Callable[[Delivery], object], **changes: Any) -> "Ledger":
+        """As it would be with just these deliveries."""
+        return self.model_copy(update={"deliveries": list(filter(wanted, self.deliveries)), **changes})
 
-    def replacements(self, table: str | None = None) -> list[tuple[Delivery, Delivery]]:
-        """Each file that silver was last built from, with its successor, while that awaits review."""
-        built = {(d.table, d.name): d for d in self.deliveries if d.admitted and not d.adds and not d.withdrawn_at}
-        waiting = (d for d in self.current(table) if not d.admitted and not d.adds)
-        return [(built[d.table, d.name], d) for d in waiting if (d.table, d.name) in built]
+    def standing(self, table: str | None = None) -> list[Delivery]:
+        """All that were not taken back, replaced ones too, in the order in which they count."""
+        return in_order(d for d in self.deliveries if table in (None, d.table) and self._stands(d))
 
-    def in_use(self) -> list[Delivery]:
-        return self.current() + [earlier for earlier, _ in self.replacements()]
+    def _stands(self, delivery: Delivery) -> bool:
+        moment, gone_at = self.restored.get(delivery.table), delivery.withdrawn_at or delivery.left_at
+        if moment is None:
+            return gone_at is None
+        return delivery.landed_at <= moment and (gone_at is None or gone_at > moment)
 
-    def record(self, deliveries: list[Delivery]) -> None:
-        by_number = {delivery.number: delivery for delivery in [*self.deliveries, *deliveries]}
-        self.deliveries = [by_number[number] for number in sorted(by_number)]
+    def replaced(self) -> dict[int, Delivery]:
+        """For each replaced delivery's number, the one that took its place. It can be another table's."""
+        successors: dict[int, Delivery] = {}
+        latest: dict[str, Delivery] = {}
+        for delivery in self.deliveries:
+            if delivery.mode != "upsert" and self._stands(delivery):
+                for name in (delivery.name, *delivery.replaces):
+                    if earlier := latest.pop(name, None):
+                        successors[earlier.number] = delivery
+                latest[delivery.name] = delivery
+        return successors
+
+    def counting(self, table: str) -> list[Delivery]:
+        """Those whose rows the table holds, in the order in which they overrule each other."""
+        replaced = self.replaced()
+        found = [delivery for delivery in self.standing(table) if delivery.number not in replaced]
+        snapshots = [(d.batch, d.dated) if d.mode == "snapshot" else None for d in found]
+        # Snapshots that came together under one date are parts of one.
+        last = next(filter(None, reversed(snapshots)), None)
+        return found[snapshots.index(last) :] if last else found
+
+    def current(self) -> list[Delivery]:
+        tables = sorted({delivery.table for delivery in self.deliveries})
+        return sorted((d for table in tables for d in self.counting(table)), key=lambda d: d.number)
+
+    def remembered(self, table: str) -> list[Delivery]:
+        """Those that history and lacking columns draw on. In format 1, a replacement was always a correction."""
+        replaced = self.replaced()
+        return [d for d in self.standing(table) if d.number not in replaced or replaced[d.number].format > 1]
+
+    def forget_files(self, sha256: str) -> None:
+        """Have the next run look again at the files with this content."""
+        self.files = {name: seen for name, seen in self.files.items() if sha256 not in seen.hashes.values()}
+
+    @property
+    def left_alone(self) -> list[str]:
+        return sorted(f"{name}: {why}" for seen in self.files.values() for name, why in seen.left_alone.items())
+
+
+def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
+    """By arrival, except that one with a date goes before those of its table with a later date."""
+    ordered: list[Delivery] = []
+    latest: dict[str, date] = {}
+    for new in sorted(deliveries, key=lambda d: (d.batch, d.dated or date.min, d.number)):
+        if new.dated and new.dated < latest.get(new.table, date.min):
+            later = (n for n, d in enumerate(ordered) if d.table == new.table and d.dated and d.dated > new.dated)
+            ordered.insert(next(later), new)
+        else:
+            ordered.append(new)
+            latest[new.table] = new.dated or latest.get(new.table, date.min)
+    return ordered

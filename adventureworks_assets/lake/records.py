@@ -2,38 +2,53 @@
 
 from collections import Counter
 from datetime import datetime
+from decimal import Decimal
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from adventureworks_assets.quality.checks import Check
 
 REST = 0
-"""The slice with all rows outside the delivered years; in a table without years, the whole table."""
+"""The partition of all rows outside the lake's years; in a table without years, the whole table."""
 SOURCE = "source"
+READ, LOADED, DUPLICATE, SUPERSEDED, DELETED, QUARANTINED = (
+    "read loaded duplicate superseded deleted quarantined".split()
+)
+RESOLVED = "resolved"
+"""Of the quarantined rows, those whose key a later delivery has loaded."""
+ADDED_UP = "added_up"
+"""Of the loaded rows, those that went into another row of their key."""
 
 
 class Partition(BaseModel):
-    fingerprint: str
+    fingerprint: str = ""
     """Of the code and the inputs that it was built from."""
     rows: int = 0
-    counts: dict[str, int] = {}
+    totals: dict[str, Decimal] = {}
+    unknown: dict[str, int] = {}
+    """For each foreign key, the rows that point at the unknown member."""
+    counts: dict[str, int] = Field({}, validation_alias=AliasChoices("counts", "fates"))
+    """In silver, what became of the rows that were read."""
     reasons: dict[str, int] = {}
-    quarantined_by_delivery: dict[int, int] = {}
+    """Why rows are in quarantine, of those that no later delivery has resolved."""
+    nulled: dict[str, int] = {}
+    """Why values of optional columns were left out."""
     overruled: list[str] = []
     """Examples of which file overrules which."""
-    unknown: dict[str, int] = {}
 
 
 class Build(BaseModel):
-    """Travels in each Delta commit, so that a table and its record cannot part."""
+    """Travels in each Delta commit, so that a table and its record cannot part. The aliases are lake format 1's."""
 
-    partitions: dict[int, Partition]
+    partitions: dict[int, Partition] = Field(validation_alias=AliasChoices("partitions", "slices"))
     run_id: str
     built_at: datetime
     sources: list[str] = []
-    checks: list[Check] = []
-    held_for: str | None = None
-    """After a restore: the inputs under which this version stays."""
+    checks: list[Check] = Field([], validation_alias=AliasChoices("checks", "findings"))
+    ledger_serial: int = 0
+    last_delivery: int = 0
+    as_of: datetime | None = None
+    """For a restored table, the moment whose deliveries it holds."""
 
     @property
     def rows(self) -> int:
@@ -90,7 +105,27 @@ class Served(BaseModel):
     unconfirmed: list[Publication] = []
     """Noted before the warehouse file is swapped, so that vacuum spares them even after a kill."""
     outputs: dict[str, str] = {}
-    """For what follows from the warehouse, the fingerprint that it shows."""
+    """The fingerprint that each asset without a table was last made from."""
+
+
+class Verified(BaseModel):
+    """Saves reading files again. Losing it costs only time."""
+
+    stamps: dict[str, str] = {}
+    """Of each derived file, when its checksum last held."""
+    checksums: dict[str, str] = {}
+    """Of the warehouse and the dashboard, whose names cannot carry one."""
+
+
+class UpToDate(BaseModel):
+    state: str = ""
+    """Of the code, the settings, the source and the lake, when a run last left nothing to do."""
+    code_files: list[str] = []
+
+
+class Alerted(BaseModel):
+    failing: bool = False
+    """The webhook has been told that the sensor fails."""
 
 
 class Failure(BaseModel):
@@ -101,7 +136,9 @@ class Failure(BaseModel):
 
 class Failures(BaseModel):
     by_asset: dict[str, Failure] = {}
-    """Under SOURCE, a failure to list the source."""
+    unfinished: list[str] = []
+    """The assets of runs that did not succeed. The UI shows them as failed until they are materialized again."""
+    years: list[int] = []
 
 
 class Links(BaseModel):

@@ -1,9 +1,9 @@
 """Checking a frame against its contract, reading no more of it than the proof needs."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -15,7 +15,7 @@ from pyspark.sql import Column, DataFrame
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.uniqueness import distinct_marks, mark_of, repeated_keys
+from adventureworks_assets.quality.uniqueness import distinct_hashes, key_hash, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
@@ -27,126 +27,144 @@ def conform(frame: DataFrame, contract: Contract) -> DataFrame:
     found = {field.name: field.dataType for field in frame.schema}
     wanted = {column.name: column.type for column in contract.columns}
 
-    def sized(name: str) -> Column:
-        have, want = found[name], wanted.get(name)
+    def sized(name: str) -> tuple[Column, T.DataType]:
+        have, want, column = found[name], wanted.get(name), F.col(f"`{name}`")
         fits = isinstance(want, T.DecimalType) or isinstance(have, T.IntegralType)
         if fits and isinstance(have, _EXACT_NUMBERS) and isinstance(want, _EXACT_NUMBERS) and have != want:
-            return F.col(name).cast(want).alias(name)
-        return F.col(name)
+            return column.cast(want).alias(name), want
+        return column, have
 
-    return frame.select(*[sized(name) for name in dict.fromkeys([*wanted, *found]) if name in found])
-
-
-def pandera_problems(table: str, frame: DataFrame, schema: Any) -> list[str]:
-    """pandera's verdict on the columns, their types, and any custom check."""
+    columns = {name: sized(name) for name in dict.fromkeys([*wanted, *found]) if name in found}
+    result = frame.select(*[column for column, _ in columns.values()])
     # pandera asks for the schema at each column, and Spark Connect 3.5 asks the server each time.
-    frame.__class__ = type("DataFrame", (type(frame),), {"schema": frame.schema})
-    errors = schema.validate(frame).pandera.errors
+    schema = T.StructType([T.StructField(name, kind) for name, (_, kind) in columns.items()])
+    result.__class__ = type("DataFrame", (type(result),), {"schema": schema})
+    return result
+
+
+def pandera_check(table: str, frame: DataFrame, contract: Contract) -> Check:
+    """pandera's verdict on the columns, their types, and any custom check."""
+    errors = contract.remainder.validate(frame).pandera.errors
     failures = (failure for reasons in errors.values() for found in reasons.values() for failure in found)
-    return [f"{table}: {failure['error']}" for failure in failures]
+    return Check.of("schema", [f"{table}: {failure['error']}" for failure in failures])
 
 
-def examples(rows: DataFrame) -> str:
-    shown = (", ".join(f"{name}={value}" for name, value in row.asDict().items()) for row in rows.take(EXAMPLES))
+def examples(rows: DataFrame, personal: Collection[str]) -> str:
+    shown = (
+        ", ".join(f"{name}={'(personal)' if name in personal else value}" for name, value in row.asDict().items())
+        for row in rows.take(EXAMPLES)
+    )
     return "".join(f"\n    {text[:300]}" for text in shown)
 
 
-@dataclass
-class Audit:
-    table: str
-    rows: Counter[int]
+@dataclass(frozen=True)
+class Figures:
+    """Of one year of a table."""
+
+    rows: int
+    totals: dict[str, Decimal]
+    unknown: dict[str, int]
+
+
+def measure(
+    frame: DataFrame, contract: Contract, year_column: str | None, summed: Collection[str]
+) -> dict[int, Figures]:
     """By year; under 0 in a table without years."""
-    unknown: dict[int, dict[str, int]]
-    """By year, the rows of each foreign key that point at the unknown member."""
-    totals: dict[str, Any]
-    schema: Check
-    keys: Check
-    foreign_keys: Check
-
-    def reconciled(self, expected: Mapping[str, Any]) -> Check:
-        actual = {**self.totals, "rows": self.rows.total()}
-        problems = [
-            f"{self.table}: {name} adds up to {actual[name]}, but its inputs give {amount or 0}"
-            for name, amount in expected.items()
-            if actual[name] != (amount or 0)
-        ]
-        return Check.of("reconciled", problems, ", ".join(f"{name} {actual[name]}" for name in expected))
-
-
-def audit(
-    table: str,
-    frame: DataFrame,
-    contract: Contract,
-    year_column: str | None = None,
-    dimensions: Mapping[str, DataFrame] | None = None,
-    summed: tuple[str, ...] = (),
-) -> Audit:
-    """`dimensions` holds, for each foreign key, a frame whose one column lists the keys that exist."""
-    is_dimension = [c.type for c in contract.columns if c.name in contract.key] == [T.IntegerType()]
+    key, links = [c for c in contract.columns if c.name in contract.key[:1]], contract.references
     # A dimension's own unknown member is no cause for a warning.
+    is_dimension = [c.type for c in key if c.name not in links] == [T.IntegerType()]
     real = F.col(contract.key[0]) != UNKNOWN_KEY if is_dimension else F.lit(True)
-    links, key = dimensions or {}, [(F.col(name), contract.struct[name].dataType) for name in contract.key]
     measures = {
         "rows": F.count(F.lit(1)),
         **{f"unknown_{column}": F.count_if(real & (F.col(column) == UNKNOWN_KEY)) for column in links},
         **{f"sum_{name}": F.sum(name) for name in summed},
     }
-    by_year = frame.groupBy(*filter(None, [year_column])).agg(*[m.alias(name) for name, m in measures.items()])
-    with ThreadPoolExecutor() as pool:
-        marks = pool.submit(lambda: distinct_marks(frame, mark_of(key)) if key else None)
-        broken = pool.submit(_broken_rules, table, frame, contract, year_column)
-        dangling = [pool.submit(_dangling, table, frame, contract, *link) for link in links.items()]
-        years = {(row[year_column] or 0) if year_column else 0: row for row in by_year.collect()}
-
-    def total(measure: str) -> Any:
-        return sum(row[measure] or 0 for row in years.values())
-
-    unique = marks.result() in (None, total("rows"))
-    return Audit(
-        table,
-        rows=Counter({year: row["rows"] for year, row in years.items()}),
-        unknown={year: {column: row[f"unknown_{column}"] for column in links} for year, row in years.items()},
-        totals={name: total(f"sum_{name}") for name in summed},
-        schema=Check.of("schema", broken.result(), f"{total('rows'):,} rows keep {len(contract.rules)} rules"),
-        keys=Check.of("keys", [] if unique else _repeated(table, frame, contract.key)),
-        foreign_keys=Check.of("foreign_keys", [problem for each in dangling for problem in each.result()]),
-    )
+    years = frame.groupBy(*filter(None, [year_column])).agg(*[value.alias(name) for name, value in measures.items()])
+    return {
+        (row[year_column] or 0) if year_column else 0: Figures(
+            row["rows"],
+            {name: Decimal(str(row[f"sum_{name}"] or 0)) for name in summed},
+            {column: row[f"unknown_{column}"] for column in links},
+        )
+        for row in years.collect()
+    }
 
 
-def _broken_rules(table: str, frame: DataFrame, contract: Contract, year_column: str | None) -> list[str]:
-    """Asked as a filter, which an engine answers from Parquet's statistics wherever they rule a break out."""
-    # The year is not in the files, and Apache Spark would pass on no filter that mentions it.
-    stored = [rule for rule in contract.rules if rule.column != year_column]
-    groups = filter(None, [stored, [rule for rule in contract.rules if rule.column == year_column]])
-    found = [frame.where(reduce(or_, [rule.broken for rule in rules])) for rules in groups]
-    # The statistics leave NaN out, so they say nothing about such a row.
-    floats = (c.name for c in contract.columns if c.checks and isinstance(c.type, T.DoubleType | T.FloatType))
-    found += [frame.where(F.isnan(name)) for name in floats if contract.rules]
-    if not found or not reduce(lambda one, other: one.union(other), found).count():
-        return []
-    counts = frame.agg(*[F.count_if(rule.broken).alias(f"rule_{n}") for n, rule in enumerate(contract.rules)])
-    return [
-        _breach(table, contract, rule.column, rule.text, count, frame.where(rule.broken))
-        for rule, count in zip(contract.rules, counts.collect()[0], strict=True)
-        if count
+def reconciled(table: str, years: Collection[Figures], expected: Mapping[str, Any]) -> Check:
+    actual = {name: sum(f.rows if name == "rows" else f.totals[name] for f in years) for name in expected}
+    wanted = {name: amount or 0 for name, amount in expected.items()}
+
+    def agrees(name: str) -> bool:
+        # Engines add floating-point numbers in any order.
+        slack = abs(wanted[name]) * 1e-9 if isinstance(wanted[name], float) else 0
+        return abs(actual[name] - Decimal(str(wanted[name]))) <= slack
+
+    problems = [
+        f"{table}: {n} adds up to {actual[n]}, but its inputs give {wanted[n]}" for n in wanted if not agrees(n)
     ]
+    check = Check.of("reconciled", problems, ", ".join(f"{name} {actual[name]}" for name in expected))
+    return check.comparing(**actual, **{f"{name} in the inputs": amount for name, amount in wanted.items()})
 
 
-def _dangling(table: str, frame: DataFrame, contract: Contract, column: str, members: DataFrame) -> list[str]:
-    key = F.col(column)
-    rows = frame.join(members.toDF("_member"), key == F.col("_member"), "left_anti").where(key != UNKNOWN_KEY)
-    demand, count = f"must be a key of {contract.references[column]}", rows.count()
-    return [_breach(table, contract, column, demand, count, rows)] if count else []
+@dataclass(frozen=True)
+class Auditor:
+    table: str
+    contract: Contract
+    year_column: str | None = None
+    personal: Collection[str] = ()
+    """The columns whose values no message may show."""
 
+    def audit(self, frame: DataFrame, rows: int, dimensions: Mapping[str, DataFrame] | None = None) -> list[Check]:
+        """`dimensions` holds, for each foreign key, a frame whose one column lists the keys that exist."""
+        contract, links = self.contract, dimensions or {}
+        with ThreadPoolExecutor() as pool:
+            repeated = pool.submit(lambda: self._repeated(frame, rows) if rows and contract.key else [])
+            dangling = [pool.submit(self._dangling, frame, *link) for link in links.items() if rows]
+            broken = self._broken_rules(frame) if rows else []
+        rules, key = len(contract.rules), ", ".join(contract.key)
+        return [
+            Check.of("schema", broken, f"{rows:,} rows keep {rules} rules").comparing(rows=rows, rules=rules),
+            Check.of("keys", repeated.result(), f"No key repeats in {rows:,} rows").comparing(rows=rows, key=key),
+            Check.of("foreign_keys", [problem for each in dangling for problem in each.result()]).comparing(
+                **{"rows": rows, **contract.references}
+            ),
+        ]
 
-def _breach(table: str, contract: Contract, column: str, demand: str, count: int, rows: DataFrame) -> str:
-    shown = examples(rows.select(*dict.fromkeys([*contract.key, column])))
-    return f"{table}: column {column} {demand}; broken in {counted(count, 'row')}, such as{shown}"
+    def _broken_rules(self, frame: DataFrame) -> list[str]:
+        """Asked as a filter, which an engine answers from Parquet's statistics wherever they rule a break out."""
+        rules = self.contract.rules
+        # The year is not in the files, and Apache Spark would pass on no filter that mentions it.
+        groups = ([rule for rule in rules if (rule.column == self.year_column) == of_year] for of_year in (False, True))
+        found = [frame.where(reduce(or_, [rule.broken for rule in group])) for group in groups if group]
+        # The statistics leave NaN out, so they say nothing about such a row.
+        floats = (c.name for c in self.contract.columns if c.checks and isinstance(c.type, T.DoubleType | T.FloatType))
+        found += [frame.where(F.isnan(name)) for name in floats if rules]
+        if not found or not reduce(lambda one, other: one.union(other), found).count():
+            return []
+        counts = frame.agg(*[F.count_if(rule.broken).alias(f"rule_{n}") for n, rule in enumerate(rules)])
+        return [
+            self._breach(rule.column, rule.text, count, frame.where(rule.broken))
+            for rule, count in zip(rules, counts.collect()[0], strict=True)
+            if count
+        ]
 
+    def _dangling(self, frame: DataFrame, column: str, members: DataFrame) -> list[str]:
+        key, numbered = F.col(column), isinstance(self.contract.struct[column].dataType, T.IntegralType)
+        rows = frame.join(members.toDF("_member"), key == F.col("_member"), "left_anti")
+        rows = rows.where(key != UNKNOWN_KEY if numbered else key.isNotNull())
+        demand, count = f"must be a key of {self.contract.references[column]}", rows.count()
+        return [self._breach(column, demand, count, rows)] if count else []
 
-def _repeated(table: str, frame: DataFrame, key: list[str]) -> list[str]:
-    repeated = repeated_keys(frame, key)
-    if not (count := repeated.count()):
-        return []
-    found = counted(count, "repeated key")
-    return [f"{table}: the key {', '.join(key)} must be unique; found {found}, such as{examples(repeated)}"]
+    def _breach(self, column: str, demand: str, count: int, rows: DataFrame) -> str:
+        shown = examples(rows.select(*dict.fromkeys([*self.contract.key, column])), self.personal)
+        return f"{self.table}: column {column} {demand}; broken in {counted(count, 'row')}, such as{shown}"
+
+    def _repeated(self, frame: DataFrame, rows: int) -> list[str]:
+        key: Sequence[str] = self.contract.key
+        if distinct_hashes(frame, key_hash([c for c in self.contract.columns if c.name in key])) == rows:
+            return []
+        repeated = repeated_keys(frame, list(key))
+        if not (count := repeated.count()):
+            return []
+        found, shown = counted(count, "repeated key"), examples(repeated, self.personal)
+        return [f"{self.table}: the key {', '.join(key)} must be unique; found {found}, such as{shown}"]

@@ -1,7 +1,8 @@
 """A table's pandera schema, in the form that casts, checks and documentation derive from."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import pandera.pyspark as pa
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 
+from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.layout import Kind
 
 TYPES: dict[Kind, T.DataType] = {
@@ -19,6 +21,7 @@ TYPES: dict[Kind, T.DataType] = {
     "int": T.IntegerType(),
     "long": T.LongType(),
     "money": T.DecimalType(18, 4),
+    "rate": T.DecimalType(18, 6),
     "double": T.DoubleType(),
     "date": T.DateType(),
     "timestamp": T.TimestampType(),
@@ -43,7 +46,21 @@ _BUILT_IN: dict[str, tuple[str, Callable[..., Column]]] = {
     "isin": ("must be one of {0}", lambda value, allowed: value.isin(*allowed)),
     "notin": ("must not be one of {0}", lambda value, forbidden: ~value.isin(*forbidden)),
     "str_matches": ("must match {0}", lambda value, pattern: value.rlike(f"^(?:{pattern})")),
+    "str_contains": ("must contain {0}", lambda value, pattern: value.rlike(pattern)),
+    "str_startswith": ("must start with {0}", lambda value, start: value.startswith(start)),
+    "str_endswith": ("must end with {0}", lambda value, end: value.endswith(end)),
+    "str_length": ("must have {0} to {1} characters", lambda value, low, high: F.length(value).between(low, high)),
 }
+_LONGEST_TEXT = 2**20
+
+
+def _arguments(check: Any) -> list[Any]:
+    given = check.statistics
+    if check.name != "str_length":
+        return [getattr(value, "pattern", value) for value in given.values()]
+    if (exact := given.get("exact_value")) is not None:
+        return [exact, exact]
+    return [given.get("min_value") or 0, _LONGEST_TEXT if given.get("max_value") is None else given["max_value"]]
 
 
 @dataclass(frozen=True)
@@ -70,7 +87,26 @@ class ColumnSpec:
 
     @property
     def kind(self) -> Kind:
-        return next(kind for kind, spark_type in TYPES.items() if spark_type == self.type)
+        """How a file's cells are read. A wider decimal is read like the one with its scale."""
+        own = T.DecimalType(18, self.type.scale) if isinstance(self.type, T.DecimalType) else self.type
+        return next(kind for kind, spark_type in TYPES.items() if spark_type == own)
+
+    @property
+    def is_optional(self) -> bool:
+        return "optional" in self.metadata
+
+    def flaws(self, from_files: bool) -> Iterator[str]:
+        """What the contract asks of this column that cannot be done."""
+        sized = isinstance(self.type, T.DecimalType) and self.type.scale in (4, 6) and self.type.precision >= 18
+        if from_files and not (sized or self.type in TYPES.values()):
+            yield f"its type {self.type.simpleString()} cannot be read from files; use a type of quality.vocabulary"
+        if self.is_optional and not self.nullable:
+            yield "it is OPTIONAL, so it needs nullable=True"
+        for check in self.checks:
+            if check.name == "unique_values_eq" or check.raise_warning:
+                yield f"{'raise_warning' if check.raise_warning else check.name} is not supported"
+            elif str(check.name).startswith("str_") and self.type != T.StringType():
+                yield f"{check.name} needs a Text column"
 
     @property
     def rules(self) -> list[Rule]:
@@ -79,7 +115,7 @@ class ColumnSpec:
 
     def _rule(self, check: Any) -> Rule:
         wording, holds = _BUILT_IN[check.name]
-        arguments = list(check.statistics.values())
+        arguments = _arguments(check)
         return Rule(self.name, wording.format(*arguments), lambda value: ~holds(value, *arguments))
 
     @property
@@ -103,6 +139,7 @@ class Contract:
         self.source_columns = [column for column in self.columns if not column.metadata.get("added")]
         self.rules = [rule for column in self.columns for rule in column.rules]
         self.references = {c.name: c.metadata["references"] for c in self.columns if "references" in c.metadata}
+        self.adding = [column.name for column in self.columns if "adds_up" in column.metadata]
         self.struct = T.StructType([T.StructField(column.name, column.type) for column in self.columns])
 
     @classmethod
@@ -110,10 +147,23 @@ class Contract:
         columns = {name: pa.Column(kind, nullable=name not in key) for name, kind in types.items()}
         return cls(pa.DataFrameSchema(columns, unique=list(key) or None, description=grain))
 
-    def requiring(self, names: Sequence[str]) -> Any:
-        """A pandera schema under which these columns must be there, and the others may."""
-        columns = {c.name: pa.Column(c.type, nullable=True, required=c.name in names) for c in self.columns}
-        return pa.DataFrameSchema(columns, name="contract")
+    @classmethod
+    def of_frame(cls, table: str, frame: DataFrame, key: Sequence[str] = ()) -> "Contract":
+        """Of a table that declares none."""
+        names = [field.name for field in frame.schema]
+        if odd := [name for name in names if not re.fullmatch(r"\w+", name) or names.count(name) > 1]:
+            raise Refusal(f"{table}: the column {odd[0]} needs a name of its own, of letters, digits and underscores.")
+        return cls.of_types("", {field.name: field.dataType for field in frame.schema}, key)
+
+    def extended(self, grain: str, columns: Mapping[str, Any], key: Sequence[str]) -> "Contract":
+        """With further pandera columns, and another key."""
+        schema = pa.DataFrameSchema({**self._schema.columns, **columns}, unique=list(key), description=grain)
+        return Contract(schema)
+
+    @property
+    def identity(self) -> list[ColumnSpec]:
+        """The key; without one, a row is known by all that it holds."""
+        return [column for column in self.source_columns if column.name in self.key] or self.source_columns
 
     @cached_property
     def remainder(self) -> Any:

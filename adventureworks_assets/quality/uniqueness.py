@@ -1,6 +1,6 @@
 """Check repeated keys, in little time and memory.
 
-Equal keys leave equal marks. Other keys seldom do, so a shared mark is only a cause for an exact comparison.
+Equal keys have equal hashes. Other keys seldom do, so a shared hash is only a cause for an exact comparison.
 """
 
 from collections.abc import Sequence
@@ -10,15 +10,16 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.quality.bitmaps import BITS, BLOCK, MEMBERS, bit, bitmaps, block, partial_counts
+from adventureworks_assets.quality.contract import ColumnSpec
 
-_MARK = "_mark"
+_HASH = "_hash"
 
 
-def mark_of(key: Sequence[tuple[Column, T.DataType]]) -> Column:
-    """A hash with six bits that tell neighbours, such as SO45080 and SO45081, apart."""
-    values = [value for value, _ in key]
-    texts = [n for n, (_, kind) in enumerate(key) if kind == T.StringType()]
-    numbers = [n for n, (_, kind) in enumerate(key) if isinstance(kind, T.IntegralType)]
+def key_hash(key: Sequence[ColumnSpec]) -> Column:
+    """A hash with six bits that tell neighbours, such as A45080 and A45081, apart."""
+    values = [F.col(column.name) for column in key]
+    texts = [n for n, column in enumerate(key) if column.type == T.StringType()]
+    numbers = [n for n, column in enumerate(key) if isinstance(column.type, T.IntegralType)]
     if not (texts or numbers):
         return F.xxhash64(*values)
     counter = values.pop((texts or numbers)[-1])
@@ -37,34 +38,39 @@ def _split_text(text: Column) -> tuple[list[Column], Column]:
     return [F.left(text, F.length(text) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
 
 
-def distinct_marks(frame: DataFrame, mark: Column) -> int:
+def distinct_hashes(frame: DataFrame, hashed: Column) -> int:
     """As many as rows prove the key unique."""
-    counts = partial_counts(frame.select(mark.alias(_MARK)), [], F.col(_MARK))
+    counts = partial_counts(frame.select(hashed.alias(_HASH)), [], F.col(_HASH))
     return counts.agg(F.sum(MEMBERS)).collect()[0][0] or 0
 
 
-def share_a_mark(one: DataFrame, other: DataFrame, mark: Column) -> bool:
-    ours, theirs = (bitmaps(side.select(mark.alias(_MARK)), [], F.col(_MARK)) for side in (one, other))
-    both = ours.join(theirs.withColumnRenamed(BITS, "theirs"), BLOCK)
-    return bool(both.where(F.col(BITS).bitwiseAND(F.col("theirs")) != 0).count())
+def hash_bitmaps(frame: DataFrame, hashed: Column) -> DataFrame:
+    return bitmaps(frame.select(hashed.alias(_HASH)), [], F.col(_HASH))
 
 
-def repeated_marks(frame: DataFrame, mark: Column) -> DataFrame:
-    """Bitmaps with every mark that several rows have, and the whole block of one that more than two have."""
-    own, rows, bits = F.col(_MARK), F.col("rows"), F.col(BITS)
+def without_hashes(ours: DataFrame, theirs: DataFrame) -> DataFrame:
+    """Of two sets of bitmaps, what only the first has."""
+    both = ours.join(theirs.withColumnRenamed(BITS, "theirs"), BLOCK, "left")
+    left = F.col(BITS).bitwiseAND(F.bitwise_not(F.coalesce("theirs", F.lit(0).cast("long"))))
+    return both.select(BLOCK, left.alias(BITS)).where(F.col(BITS) != 0)
+
+
+def repeated_hashes(frame: DataFrame, hashed: Column) -> DataFrame:
+    """Bitmaps with every hash that several rows have, and the whole block of one that more than two have."""
+    own, rows, bits = F.col(_HASH), F.col("rows"), F.col(BITS)
     further = F.bit_xor(bit(own)).alias("odd"), F.count(F.lit(1)).alias("rows")
-    blocks = bitmaps(frame.select(mark.alias(_MARK)), [], own, *further).where(rows > F.bit_count(bits))
-    # A mark that an even number of rows have cancels itself out of `odd`.
+    blocks = bitmaps(frame.select(hashed.alias(_HASH)), [], own, *further).where(rows > F.bit_count(bits))
+    # A hash that an even number of rows have cancels itself out of `odd`.
     even = bits.bitwiseXOR(F.col("odd"))
     only_pairs = rows == F.bit_count(bits).cast("long") + F.bit_count(even)
     return blocks.select(BLOCK, F.when(only_pairs, even).otherwise(bits).alias(BITS))
 
 
-def flag_marks(frame: DataFrame, mark: Column, wanted: DataFrame, flag: str) -> DataFrame:
-    """Add the column `flag`, true where the row's mark is in the `wanted` bitmaps."""
-    own = F.col(_MARK)
-    near = frame.withColumn(_MARK, mark).join(wanted, block(own) == F.col(BLOCK), "left")
-    return near.withColumn(flag, F.coalesce(BITS, F.lit(0)).bitwiseAND(bit(own)) != 0).drop(_MARK, BLOCK, BITS)
+def flag_hashes(frame: DataFrame, hashed: Column, wanted: DataFrame, flag: str) -> DataFrame:
+    """Add the column `flag`, true where the row's hash is in the `wanted` bitmaps."""
+    own = F.col(_HASH)
+    near = frame.withColumn(_HASH, hashed).join(wanted, block(own) == F.col(BLOCK), "left")
+    return near.withColumn(flag, F.coalesce(BITS, F.lit(0)).bitwiseAND(bit(own)) != 0).drop(_HASH, BLOCK, BITS)
 
 
 def repeated_keys(frame: DataFrame, key: list[str]) -> DataFrame:

@@ -3,11 +3,14 @@
 from datetime import date
 from typing import Annotated, Any
 
+import pyspark.sql.functions as F
 import pyspark.sql.types as T
+from pyspark.sql import Column
 
 Text = T.StringType
 Int = T.IntegerType
 Long = T.LongType
+Double = T.DoubleType
 Date = T.DateType
 Timestamp = T.TimestampType
 Boolean = T.BooleanType
@@ -23,12 +26,29 @@ ADDED = {"added": True}
 """Computed by a silver table's transformation; the source file has no such column."""
 
 
+OPTIONAL = {"optional": True}
+"""No figure needs it. A file may lack the column, and a bad value becomes null while its row stays."""
+
+PERSONAL = {"personal": True}
+"""Its values stay out of messages, logs and Dagster's metadata, in every table with a column of this name."""
+
+IGNORE_CASE = {"ignore_case": True}
+"""Read in upper case."""
+
+ADDS_UP = {"adds_up": True}
+"""The values of rows that share a key can be added: in `append` mode, and when a mart takes in new rows."""
+
+
+def also_called(*names: str) -> dict[str, Any]:
+    return {"aliases": names}
+
+
 def null_if(*placeholders: str) -> dict[str, Any]:
     return {"placeholders": placeholders}
 
 
 def refers_to(dimension: str) -> dict[str, Any]:
-    """A foreign key to the input of this name; -1 stands for a row that it lacks."""
+    """A foreign key to the table of this name; -1 stands for a row that it lacks."""
     return {"references": dimension}
 
 
@@ -39,4 +59,14 @@ def made_from(*columns: str) -> dict[str, Any]:
 
 def sum_of(column: str) -> dict[str, Any]:
     """Adds up to the same as `table.column` of an input; the `reconciled` check proves it."""
-    return {"sources": (column,), "sum_of": column}
+    return {"sources": (column,), "sum_of": column} | ADDS_UP
+
+
+def ratio_of(part: str, whole: str) -> dict[str, Any]:
+    """The `ratio` of two columns of the same row."""
+    return {"ratio_of": (part, whole)}
+
+
+def ratio(part: str, whole: str) -> Column:
+    """Of whole numbers, to six decimals, rounded half up. Engines differ in the digits of a decimal division."""
+    return F.expr(f"({part} * 2000000 + {whole}) div (2 * nullif({whole}, 0)) * 0.000001")

@@ -15,8 +15,8 @@ import pyarrow.csv as arrow_csv
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sample import people, stock
 from adventureworks_assets.sample.trade import Trade
+from adventureworks_assets.settings import GENERATED_MARKER
 
-MARKER = ".generated"
 _HEADERS = {
     "Calendar": "Date",
     "Customers": "CustomerKey,Prefix,FirstName,LastName,BirthDate,MaritalStatus,Gender,EmailAddress,"
@@ -43,10 +43,10 @@ def generate(
     folder: Path, scale: float = 1, seed: int = 0, first_year: int = 2015, years: int = 3, customers: int | None = None
 ) -> None:
     """Scale 1 is about 56,000 order lines. Customers grow with the square root of the scale."""
-    if not (folder / MARKER).exists() and any(path for path in folder.glob("[!.]*")):
+    if not (folder / GENERATED_MARKER).exists() and any(path for path in folder.glob("[!.]*")):
         raise Refusal(f"{folder} holds other files. Generate into a new folder, so that real data stays apart.")
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / MARKER).write_text("The files in this folder are generated, not real.\n")
+    (folder / GENERATED_MARKER).write_text("The files in this folder are generated, not real.\n")
     customers = customers or max(round(18_000 * scale**0.5), 200)
     first, last = date(first_year, 1, 1), date(first_year + years - 1, 6, 30)
     days = [first + timedelta(n) for n in range((last - first).days + 1)]

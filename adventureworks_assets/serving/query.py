@@ -8,10 +8,10 @@ from typing import Any
 import duckdb
 
 from adventureworks_assets.errors import Refusal
-from adventureworks_assets.lake.history import find_version, readable_as_of
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import LINKED, SAVED, delta_keys, find_table
 from adventureworks_assets.lake.records import Links
+from adventureworks_assets.lake.versions import find_version, readable_as_of
 from adventureworks_assets.serving.views import BATCH_ROWS, connect, create_view, identifier
 
 _LISTS_TABLES = re.compile(r"(?i)\b(show|describe|information_schema|duckdb_\w+|pg_catalog|pragma\w*)\b")

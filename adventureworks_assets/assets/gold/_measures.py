@@ -5,13 +5,25 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
-from adventureworks_assets.quality.vocabulary import Int, Long, MoneyTotal, Rate, made_from, sum_of
+from adventureworks_assets.quality.vocabulary import (
+    ADDS_UP,
+    Int,
+    Long,
+    MoneyTotal,
+    Rate,
+    made_from,
+    ratio,
+    ratio_of,
+    sum_of,
+)
 
 
 class SalesMeasures(pa.DataFrameModel):
     year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
     orders: Long = pa.Field(
-        ge=0, metadata=made_from("fact_sales.order_number", "fact_sales.order_id"), description="Distinct orders."
+        ge=0,
+        metadata=ADDS_UP | made_from("fact_sales.order_number", "fact_sales.order_id"),
+        description="Distinct orders.",
     )
     units: Long = pa.Field(ge=0, metadata=sum_of("fact_sales.order_quantity"), description="Units sold.")
     revenue: MoneyTotal = pa.Field(ge=0, metadata=sum_of("fact_sales.revenue"), description="Revenue.")
@@ -23,12 +35,12 @@ class SalesAndReturnMeasures(SalesMeasures):
         ge=0, metadata=sum_of("fact_returns.return_quantity"), description="Units returned."
     )
     return_value: MoneyTotal = pa.Field(
-        ge=0, metadata=sum_of("fact_returns.return_value"), description="Their value at list price."
+        ge=0, metadata=sum_of("fact_returns.return_value"), description="Their value at the price of their day."
     )
     return_rate: Rate = pa.Field(
         nullable=True,
         ge=0,
-        metadata=made_from("fact_returns.return_quantity", "fact_sales.order_quantity"),
+        metadata=ratio_of("returned_units", "units"),
         description="Units returned per unit sold; null where none were sold.",
     )
 
@@ -64,6 +76,5 @@ def sales_and_returns_by(lines: DataFrame, returns: DataFrame, *keys: str) -> Da
     )
     both = sales_by(lines, *keys).join(returned, ["year", *keys], "full")
     amounts = "orders", "units", "revenue", "profit", "returned_units", "return_value"
-    # Rounded half up in whole numbers: engines differ in the digits of a decimal division.
-    rate = F.expr("(returned_units * 2000000 + units) div (2 * nullif(units, 0)) * 0.000001")
+    rate = ratio("returned_units", "units")
     return both.withColumns({name: F.coalesce(name, F.lit(0)) for name in amounts}).withColumn("return_rate", rate)

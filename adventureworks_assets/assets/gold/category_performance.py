@@ -16,7 +16,7 @@ class CategoryPerformance(SalesAndReturnMeasures):
         unique = ["year", "product_category_key"]
 
 
-@gold_table(CategoryPerformance, by_year="year", mart=True)
+@gold_table(CategoryPerformance, by_year="year", mart=True, incremental_by="order_number")
 def category_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_product: DataFrame) -> DataFrame:
     categories = dim_product.select("product_key", "product_category_key")
     lines, returns = fact_sales.join(categories, "product_key"), fact_returns.join(categories, "product_key")

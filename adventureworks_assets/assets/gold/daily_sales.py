@@ -16,6 +16,6 @@ class DailySales(SalesAndReturnMeasures):
         unique = ["order_date"]
 
 
-@gold_table(DailySales, by_year="year", mart=True)
+@gold_table(DailySales, by_year="year", mart=True, incremental_by="order_number")
 def daily_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
     return sales_and_returns_by(fact_sales, fact_returns.withColumn("order_date", F.col("return_date")), "order_date")

@@ -1,32 +1,14 @@
-import pandera.pyspark as pa
-import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._members import UNKNOWN, with_unknown_member
-from adventureworks_assets.assets.silver.customers import Customers
+from adventureworks_assets.assets.gold._members import latest
+from adventureworks_assets.assets.gold.dim_customer_history import Customer
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Text, made_from
 
 
-class DimCustomer(Customers):
-    """One row per customer, and one for the unknown customer."""
-
-    customer_key: Int = pa.Field(ge=UNKNOWN_KEY, description="The customer's number; -1 for unknown.")
-    income_level: Text = pa.Field(
-        isin=["Low", "Average", "High", "Very High", UNKNOWN],
-        metadata=made_from("customers.annual_income"),
-        description="Low; Average from 50,000; High from 100,000; Very High from 150,000.",
-    )
+class DimCustomer(Customer):
+    """One row per customer ever delivered, with its latest values, and one for the unknown customer."""
 
 
 @gold_table(DimCustomer)
-def dim_customer(customers: DataFrame) -> DataFrame:
-    income = F.col("annual_income")
-    level = (
-        F.when(income >= 150_000, "Very High")
-        .when(income >= 100_000, "High")
-        .when(income >= 50_000, "Average")
-        .when(income.isNotNull(), "Low")
-        .otherwise(UNKNOWN)
-    )
-    return with_unknown_member(customers, "customer_key", "full_name").withColumn("income_level", level)
+def dim_customer(dim_customer_history: DataFrame) -> DataFrame:
+    return latest(dim_customer_history)

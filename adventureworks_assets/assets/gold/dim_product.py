@@ -1,40 +1,14 @@
-import pandera.pyspark as pa
-import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._members import UNKNOWN, with_unknown_member
-from adventureworks_assets.assets.silver.products import Products
+from adventureworks_assets.assets.gold._members import latest
+from adventureworks_assets.assets.gold.dim_product_history import Product
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Money, Text, refers_to
 
 
-class DimProduct(Products):
-    """One row per product, and one for the unknown product."""
-
-    product_key: Int = pa.Field(ge=UNKNOWN_KEY, description="The product's number; -1 for unknown.")
-    product_cost: Money = pa.Field(nullable=True, ge=0, description="What one unit costs us.")
-    product_price: Money = pa.Field(nullable=True, ge=0, description="List price of one unit.")
-    subcategory_name: Text = pa.Field(description="Its subcategory, or Unknown.")
-    product_category_key: Int = pa.Field(
-        metadata=refers_to("product_categories"), description="Its category's number; -1 for unknown."
-    )
-    category_name: Text = pa.Field(description="Its category, or Unknown.")
+class DimProduct(Product):
+    """One row per product ever delivered, with its latest values, and one for the unknown product."""
 
 
 @gold_table(DimProduct)
-def dim_product(products: DataFrame, product_subcategories: DataFrame, product_categories: DataFrame) -> DataFrame:
-    labels = "product_sku", "product_name", "sku_prefix", "name_prefix"
-    return (
-        with_unknown_member(products, "product_key", *labels)
-        .join(product_subcategories, "product_subcategory_key", "left")
-        .join(product_categories, "product_category_key", "left")
-        .withColumns(
-            {
-                "subcategory_name": F.coalesce("subcategory_name", F.lit(UNKNOWN)),
-                "product_category_key": F.when(F.col("category_name").isNull(), UNKNOWN_KEY).otherwise(
-                    F.col("product_category_key")
-                ),
-                "category_name": F.coalesce("category_name", F.lit(UNKNOWN)),
-            }
-        )
-    )
+def dim_product(dim_product_history: DataFrame) -> DataFrame:
+    return latest(dim_product_history)

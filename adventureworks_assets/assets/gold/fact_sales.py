@@ -2,12 +2,12 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._members import linked
-from adventureworks_assets.assets.gold._price_review import review_prices
+from adventureworks_assets.assets._prices import priced, units_by_day
+from adventureworks_assets.assets.gold._members import linked, with_known_product
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import Date, Int, Long, Money, Text, made_from, refers_to
 
-QUANTITY, PRICE, COST = "sales.order_quantity", "dim_product.product_price", "dim_product.product_cost"
+QUANTITY, PRICE, COST = "sales.order_quantity", "dim_product_history.product_price", "dim_product_history.product_cost"
 
 
 class FactSales(pa.DataFrameModel):
@@ -26,10 +26,10 @@ class FactSales(pa.DataFrameModel):
         nullable=True,
         ge=0,
         metadata=made_from(QUANTITY, PRICE),
-        description="Quantity times list price; null for an unknown product. Returns are not netted off.",
+        description="Quantity times the price of that day; null for an unknown product. Returns are not netted off.",
     )
     cost: Money = pa.Field(
-        nullable=True, ge=0, metadata=made_from(QUANTITY, COST), description="Quantity times product cost."
+        nullable=True, ge=0, metadata=made_from(QUANTITY, COST), description="Quantity times the cost of that day."
     )
     profit: Money = pa.Field(nullable=True, metadata=made_from(QUANTITY, PRICE, COST), description="Revenue less cost.")
     order_id: Long = pa.Field(
@@ -42,10 +42,9 @@ class FactSales(pa.DataFrameModel):
         unique = ["order_number", "order_line_item"]
 
 
-def totals_by_product(sales: DataFrame, dim_product: DataFrame, **_: DataFrame) -> DataFrame:
-    """The same totals by another road: silver's units per product, then priced."""
-    sold = sales.groupBy("product_key").agg(F.count(F.lit(1)).alias("lines"), F.sum("order_quantity").alias("units"))
-    return sold.join(dim_product, "product_key", "left").selectExpr(
+def totals_by_product(sales: DataFrame, dim_product_history: DataFrame, **_: DataFrame) -> DataFrame:
+    """The same totals by another road: silver's units per product and day, then priced."""
+    return priced(units_by_day(sales), dim_product_history, "order_date").selectExpr(
         "sum(lines) as rows",
         "sum(units) as order_quantity",
         "sum(units * product_price) as revenue",
@@ -54,11 +53,13 @@ def totals_by_product(sales: DataFrame, dim_product: DataFrame, **_: DataFrame) 
     )
 
 
-@gold_table(FactSales, by_year="order_year", expected_totals=totals_by_product, guard=review_prices)
+@gold_table(
+    FactSales, by_year="order_year", expected_totals=totals_by_product, incremental_by="order_number", reports="revenue"
+)
 def fact_sales(
-    sales: DataFrame, dim_product: DataFrame, dim_customer: DataFrame, dim_territory: DataFrame
+    sales: DataFrame, dim_product_history: DataFrame, dim_customer: DataFrame, dim_territory: DataFrame
 ) -> DataFrame:
-    lines = linked(sales, dim_product, "product_key", "product_price", "product_cost")
+    lines = with_known_product(priced(sales, dim_product_history, "order_date"))
     lines = linked(linked(lines, dim_customer, "customer_key"), dim_territory, "territory_key")
     quantity, price, cost = F.col("order_quantity"), F.col("product_price"), F.col("product_cost")
     digits = F.expr("try_cast(substring(order_number, 3) as bigint)")

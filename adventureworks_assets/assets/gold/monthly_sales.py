@@ -19,7 +19,7 @@ class MonthlySales(SalesAndReturnMeasures):
         unique = ["month_start"]
 
 
-@gold_table(MonthlySales, by_year="year", mart=True)
+@gold_table(MonthlySales, by_year="year", mart=True, incremental_by="order_date")
 def monthly_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
     lines = fact_sales.withColumnRenamed("order_year", "year").withColumn("month", F.month("order_date"))
     returns = fact_returns.withColumn("month", F.month("return_date"))

@@ -18,7 +18,7 @@ class ProductPerformance(SalesAndReturnMeasures):
         unique = ["year", "product_key"]
 
 
-@gold_table(ProductPerformance, by_year="year", mart=True)
+@gold_table(ProductPerformance, by_year="year", mart=True, incremental_by="order_number")
 def product_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_product: DataFrame) -> DataFrame:
     names = dim_product.select("product_key", "product_name", "subcategory_name", "category_name")
     return sales_and_returns_by(fact_sales, fact_returns, "product_key").join(names, "product_key")

@@ -18,6 +18,6 @@ class TerritoryPerformance(SalesAndReturnMeasures):
         unique = ["year", "territory_key"]
 
 
-@gold_table(TerritoryPerformance, by_year="year", mart=True)
+@gold_table(TerritoryPerformance, by_year="year", mart=True, incremental_by="order_number")
 def territory_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_territory: DataFrame) -> DataFrame:
     return sales_and_returns_by(fact_sales, fact_returns, "territory_key").join(dim_territory, "territory_key")

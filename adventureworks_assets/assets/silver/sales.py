@@ -2,16 +2,30 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
+from adventureworks_assets.assets.silver._questions import repeated_sales, revenue, unpriced_sales
 from adventureworks_assets.assets.table import silver_table
-from adventureworks_assets.quality.vocabulary import ADDED, BUSINESS_DATES, QUANTITIES, Date, Int, Long, Text, Timestamp
+from adventureworks_assets.quality.vocabulary import (
+    ADDED,
+    BUSINESS_DATES,
+    IGNORE_CASE,
+    OPTIONAL,
+    QUANTITIES,
+    Date,
+    Int,
+    Long,
+    Text,
+    Timestamp,
+)
 
 
 class Sales(pa.DataFrameModel):
     """One row per order line."""
 
     order_date: Date = pa.Field(in_range=BUSINESS_DATES, description="The day of the order.")
-    stock_date: Date = pa.Field(nullable=True, in_range=BUSINESS_DATES, description="The day it was stocked.")
-    order_number: Text = pa.Field(description="The order, such as SO45080.")
+    stock_date: Date = pa.Field(
+        nullable=True, in_range=BUSINESS_DATES, metadata=OPTIONAL, description="The day it was stocked."
+    )
+    order_number: Text = pa.Field(metadata=IGNORE_CASE, description="The order, such as SO45080.")
     product_key: Int = pa.Field(ge=0, description="The product.")
     customer_key: Int = pa.Field(ge=0, description="The customer.")
     territory_key: Int = pa.Field(ge=0, description="The territory.")
@@ -26,7 +40,13 @@ class Sales(pa.DataFrameModel):
         unique = ["order_number", "order_line_item"]
 
 
-@silver_table(Sales, name_hint="sales", by_year=("order_date", "order_year"))
+@silver_table(
+    Sales,
+    name_hint="sales",
+    by_year=("order_date", "order_year"),
+    worth=revenue,
+    asks={"unpriced_sales": unpriced_sales, "repeated_sales": repeated_sales},
+)
 def sales(rows: DataFrame) -> DataFrame:
     return rows.withColumns(
         {

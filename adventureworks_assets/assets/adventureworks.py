@@ -1,0 +1,52 @@
+"""What is particular to AdventureWorks beside its tables: the sample, the closing figures and the dashboard."""
+
+from decimal import ROUND_HALF_UP, Decimal
+from pathlib import Path
+
+from adventureworks_assets.domain import Dashboard, Domain
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import Publication
+from adventureworks_assets.quality.checks import Check
+
+
+def _write_sample(folder: Path, first_year: int) -> None:
+    from adventureworks_assets.sample.generator import generate_once
+
+    generate_once(folder, first_year)
+
+
+def _headline(publication: Publication, home: Path) -> dict[str, str]:
+    from adventureworks_assets.serving.views import connect
+
+    with connect(publication, home, ["gold/monthly_sales"]) as connection:
+        [(revenue, profit, orders)] = connection.execute(
+            "select sum(revenue), sum(profit), sum(orders) from gold.monthly_sales"
+        ).fetchall()
+    revenue, profit = (Decimal(amount or 0).quantize(Decimal("0.01"), ROUND_HALF_UP) for amount in (revenue, profit))
+    return {"Revenue": f"{revenue:,.2f}", "Profit": f"{profit:,.2f}", "Orders": f"{orders or 0:,}"}
+
+
+def _write_dashboard(lake: Lake, publication: Publication) -> Check:
+    from adventureworks_assets.assets.dashboard.page import write_dashboard
+
+    return write_dashboard(lake, publication)
+
+
+def _check_dashboard(lake: Lake, publication: Publication) -> Check:
+    from adventureworks_assets.assets.dashboard.figures import gather
+
+    return gather(publication, lake.settings.home)[1]
+
+
+def _write_notice(lake: Lake, held_back: list[str]) -> None:
+    from adventureworks_assets.assets.dashboard.page import write_notice
+
+    write_notice(lake, held_back)
+
+
+ADVENTUREWORKS = Domain(
+    table_packages=(f"{__package__}.silver", f"{__package__}.gold"),
+    write_sample=_write_sample,
+    headline=_headline,
+    dashboard=Dashboard(_write_dashboard, _check_dashboard, _write_notice, Path(__file__).with_name("dashboard")),
+)

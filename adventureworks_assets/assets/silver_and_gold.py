@@ -1,0 +1,105 @@
+"""A declared table in the asset graph: with the lake's years, its checks, and the plan's say over what is built."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.metadata import column_lineage, column_schema
+from adventureworks_assets.assets.steps import (
+    SHARED,
+    asset_key,
+    check_specs,
+    data_version,
+    op_name,
+    reporting,
+    without_beta_notices,
+)
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.auditing import WARNINGS, checks_of
+from adventureworks_assets.build.gold import gold_rows
+from adventureworks_assets.build.plan import Plan
+from adventureworks_assets.build.rechecking import recheck
+from adventureworks_assets.build.rows import Append, Replace
+from adventureworks_assets.build.silver import silver_rows
+from adventureworks_assets.digest import digest
+from adventureworks_assets.ingest.review import safe_change
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.project import EXTRA_GRAIN, Project
+from adventureworks_assets.quality.checks import require
+from adventureworks_assets.quality.quarantine import QUARANTINE
+
+
+def table_asset(table: Table, project: Project, years: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    """A table that is read from files comes with its quarantine."""
+    contract, checks = table.contract, checks_of(table)
+    metadata = column_schema(contract) | column_lineage(table, project) if contract else {}
+    description = contract.grain if contract else table.description or EXTRA_GRAIN
+    outs = {table.layer: _out(project, table, table.layer, description, metadata)}
+    if table.from_files:
+        outs["quarantine"] = _out(project, table, "quarantine", QUARANTINE.grain, column_schema(QUARANTINE))
+    back = dg.TimeWindowPartitionMapping(start_offset=-table.years_back, allow_nonexistent_upstream_partitions=True)
+    ins = {
+        name: dg.AssetIn(
+            project.asset_key(name),
+            dagster_type=dg.Any,
+            partition_mapping=back if table.years_back and project[name].year_column else None,
+        )
+        for name in table.inputs
+    }
+    # Silver judges a row against those of all years, so it reads bronze itself.
+    deps = [asset_key(f"bronze/{table.name}")] * table.from_files
+    deps += [project.asset_key(name) for name in project.upstream(table) if name not in ins]
+
+    @dg.multi_asset(
+        name=op_name(table.key),
+        ins=ins,
+        deps=deps,
+        outs=outs,
+        partitions_def=years if table.year_column else None,
+        check_specs=check_specs(table.key, checks, WARNINGS),
+        **SHARED,
+    )
+    def step(
+        context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan], **inputs: Any
+    ) -> Any:
+        events = (
+            _build(context, lake, plan, table, inputs) if context.selected_asset_keys else _check(lake, plan, table)
+        )
+        yield from reporting(context, plan, table.key, events)
+
+    return step
+
+
+def _out(project: Project, table: Table, layer: str, description: str, metadata: dict[str, Any]) -> dg.AssetOut:
+    return dg.AssetOut(
+        key=[layer, table.name],
+        description=description,
+        group_name="marts" if table.is_mart else layer,
+        kinds={"pyspark", "deltalake", *["duckdb"] * table.is_mart},
+        metadata=metadata,
+        code_version=project.code_version(table),
+        is_required=False,
+    )
+
+
+def _build(
+    context: dg.AssetExecutionContext, lake: Lake, plan: Plan, table: Table, inputs: dict[str, DataFrame]
+) -> Iterator[Any]:
+    require([safe_change(table, plan.waits.get(table.name, []))])
+    rows: Replace | Append | None = None
+    if work := plan.work_for(table):
+        rows = silver_rows(lake, plan, table, work) if table.from_files else gold_rows(lake, plan, table, work, inputs)
+    version = data_version(digest(plan.fingerprints[table.name]))
+    for key in sorted(context.selected_asset_keys, reverse=True):
+        with without_beta_notices():
+            output = dg.Output(rows, key.path[0], {"rebuilt": bool(work)}, version)
+        # The IO manager writes, audits and publishes before this step goes on.
+        yield output
+    build = lake.tables.build(table.key)
+    yield from build.checks if build else ()
+
+
+def _check(lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:
+    yield from recheck(lake, plan, table)

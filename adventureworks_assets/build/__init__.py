@@ -1,0 +1,1 @@
+"""The plan, and one table's write, audit and publish."""

@@ -1,0 +1,68 @@
+"""What the lake notes when a run starts and when it ends."""
+
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext, suppress
+
+from adventureworks_assets.build.plan import Plan
+from adventureworks_assets.build.planning import is_published
+from adventureworks_assets.errors import LakehouseError
+from adventureworks_assets.ingest.review import token_of
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import Failure, Failures, Served
+
+
+def note_start(lake: Lake, plan: Plan, assets: Collection[str], years: Collection[int]) -> None:
+    """Until the run is known to have succeeded, its assets have to be materialized again."""
+    for repair in plan.repairs:
+        lake.report(f"rebuilding from bronze, because {repair}")
+    failures = lake.load(Failures)
+    failures.unfinished, failures.years = sorted({*failures.unfinished, *assets}), sorted({*failures.years, *years})
+    if assets:
+        lake.save(failures)
+
+
+def note_end(lake: Lake, plan: Plan, assets: Collection[str], failed: Mapping[str, Failure]) -> None:
+    # The run's own failure matters more than a full disk's refusal to record it.
+    with suppress(OSError, LakehouseError) if failed else nullcontext():
+        failures = lake.load(Failures)
+        ran = (lambda key: True) if plan.options.assets is None else assets.__contains__
+        failures.by_asset = {key: own for key, own in failures.by_asset.items() if not ran(key)} | dict(failed)
+        if failed:
+            _hold(
+                lake,
+                plan,
+                any(failure.needs_a_person for key, failure in failed.items() if not key.startswith("bronze/")),
+            )
+        else:
+            failures.unfinished = [key for key in failures.unfinished if not ran(key)]
+            if not failures.unfinished:
+                failures = Failures()
+            if plan.outputs:
+                served = lake.load(Served)
+                lake.save(served.model_copy(update={"outputs": served.outputs | plan.outputs}))
+        _note_published(lake, plan)
+        lake.save(failures)
+        if lake.ledger.landed().deliveries:
+            lake.save_ledger()
+        if (dashboard := plan.project.domain.dashboard) and not lake.dry_run:
+            intact = lake.inspector.is_sealed(lake.dashboard_path) or not lake.load(Served).warehouse
+            if intact:
+                dashboard.write_notice(lake, list(dict.fromkeys(own.message for own in failures.by_asset.values())))
+                lake.inspector.seal(lake.dashboard_path)
+
+
+def _hold(lake: Lake, plan: Plan, refused: bool) -> None:
+    """Where a table refuses its rows and no delivery is to blame, any unpublished one may be."""
+    waits = [wait for waits in plan.waits.values() for wait in waits]
+    blamed = plan.blamed | {delivery.number for wait in waits for delivery in wait.deliveries}
+    lake.ledger.shown = {token_of(wait): wait.message for wait in waits} or lake.ledger.shown
+    for delivery in lake.ledger.deliveries:
+        if delivery.state != "published" and refused:
+            delivery.state = "held" if delivery.number in blamed or not blamed else "new"
+
+
+def _note_published(lake: Lake, plan: Plan) -> None:
+    if plan.fingerprints and not (plan.still_to_build() or lake.ledger.arriving) and is_published(lake, plan.project):
+        for delivery in lake.ledger.standing():
+            delivery.state = "published"
+        lake.ledger.shown, lake.ledger.accepted = {}, {}

@@ -1,0 +1,88 @@
+"""The last steps: the warehouse, once every table is current, and what is made from it."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import dagster as dg
+from pyspark.sql.types import StructType
+
+from adventureworks_assets.build.auditing import stored
+from adventureworks_assets.build.fingerprints import (
+    DASHBOARD,
+    WAREHOUSE,
+    output_fingerprints,
+    stored_keys,
+    warehouse_fingerprint,
+)
+from adventureworks_assets.build.planning import is_published, is_served, load_project, preview
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import Failures, Publication, PublishedTable, Served
+from adventureworks_assets.project import Project
+from adventureworks_assets.quality.checks import Check
+from adventureworks_assets.quality.quarantine import QUARANTINE
+from adventureworks_assets.serving.views import sql_type
+from adventureworks_assets.serving.warehouse import MART_ROWS, check_warehouse, publish_warehouse
+
+
+def publish(lake: Lake, project: Project, again: bool, instance: dg.DagsterInstance | None = None) -> Check:
+    """For a lake in which no table is stale."""
+    if is_published(lake, project) and not again:
+        return check_warehouse(lake, lake.publication())
+    publication = Publication(
+        fingerprint=warehouse_fingerprint(lake, project),
+        published_at=datetime.now(UTC),
+        generated=lake.ledger.generated,
+        tables=_tables(lake, project),
+    )
+    marts = [t.key for t in project.tables if t.is_mart and publication.tables[t.key].build.rows <= MART_ROWS]
+    check = publish_warehouse(lake, publication, {key: lake.engine.table(stored(lake, key)) for key in marts}, instance)
+    lake.inspector.seal(lake.warehouse_path)
+    lake.report(f"built {WAREHOUSE}")
+    return check
+
+
+def republish(lake: Lake) -> None:
+    """After upkeep has rewritten files: point the warehouse at them, if no table is stale and nothing failed."""
+    project = load_project(lake)
+    settled = all(delivery.state == "published" for delivery in lake.ledger.standing())
+    if settled and not lake.load(Failures).by_asset and not preview(lake, project).work:
+        publish(lake, project, again=False)
+
+
+def _tables(lake: Lake, project: Project) -> dict[str, PublishedTable]:
+    tables = {}
+    for table in project.tables:
+        own = project.contract(table, lake.ledger) if table.layer == "silver" else table.contract
+        for key in stored_keys(table):
+            contract, snapshot = own if key == table.key else QUARANTINE, stored(lake, key)
+            assert snapshot.build
+            fields = StructType.fromJson(json.loads(snapshot.schema_json))
+            tables[key] = PublishedTable(
+                version=snapshot.version,
+                build=snapshot.build,
+                columns={field.name: sql_type(field.dataType.simpleString()) for field in fields},
+                key=contract.key if contract else [],
+                references=contract.references if contract else {},
+                description=contract.grain if contract else "",
+                column_descriptions={c.name: c.description for c in contract.columns} if contract else {},
+                year_column=snapshot.year_column,
+                files=snapshot.files,
+            )
+    return tables
+
+
+def serve(lake: Lake, project: Project, key: str, make: Callable[[Publication], Check], again: bool) -> Check:
+    """Make one output of the published warehouse, unless it already shows that one."""
+    publication = lake.publication()
+    fingerprint = output_fingerprints(project, publication)[key]
+    if not again and is_served(lake, key, fingerprint):
+        return Check.of("reconciled", [], "Unchanged since it was checked.")
+    check = make(publication)
+    if key == DASHBOARD:
+        lake.inspector.seal(lake.dashboard_path)
+    served = lake.load(Served)
+    served.outputs[key] = fingerprint
+    lake.save(served)
+    lake.report(f"built {key}")
+    return check

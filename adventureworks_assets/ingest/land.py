@@ -1,0 +1,96 @@
+"""The bronze step: a table's new files enter the lake and the ledger."""
+
+import shutil
+
+from adventureworks_assets.digest import file_sha256
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.ingest.scan import Scan
+from adventureworks_assets.ingest.text import PLACE
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery, Ledger
+from adventureworks_assets.lake.verify import verified_copy
+from adventureworks_assets.phrases import counted
+from adventureworks_assets.quality.checks import Check
+
+
+def turn_away(ledger: Ledger, tables: set[str]) -> None:
+    """Leave the arriving files of these tables for a later run."""
+    files = {d.file for d in ledger.deliveries if d.number in ledger.arriving and d.table in tables}
+    numbers = {d.number for d in ledger.deliveries if d.number in ledger.arriving and d.file in files}
+    ledger.deliveries = [delivery for delivery in ledger.deliveries if delivery.number not in numbers]
+    ledger.arriving = {number: path for number, path in ledger.arriving.items() if number not in numbers}
+    ledger.files = {name: seen for name, seen in ledger.files.items() if name not in files}
+
+
+def land(lake: Lake, table: str, run_id: str) -> None:
+    ledger = lake.ledger
+    arriving = [d for d in ledger.deliveries if d.number in ledger.arriving and d.table == table]
+    if lake.dry_run or not arriving:
+        return
+    if not ledger.serial:
+        # Bronze without a ledger would look like a lake that has lost it.
+        lake.save_ledger()
+    for delivery in arriving:
+        fetched = ledger.arriving[delivery.number]
+        stored = lake.store.stat(delivery.path) and lake.store.fetch(delivery.path, lake.scratch() / "file")
+        if not stored or file_sha256(stored) != delivery.sha256:
+            # A workbook's sheets share their file.
+            shared = delivery.reading.sheet is not None
+            lake.store.put(
+                delivery.path, shutil.copyfile(fetched, fetched.with_name("copy")) if shared else fetched, True
+            )
+        delivery.run_id = run_id
+    for delivery in arriving:
+        del ledger.arriving[delivery.number]
+    lake.save_ledger()
+
+
+def check_text(lake: Lake, table: str, deliveries: list[Delivery]) -> Check:
+    """The engine must find the text columns and the number of rows that the reader reported."""
+    filled = [delivery for delivery in deliveries if delivery.reading.rows]
+    expected, problems = sum(delivery.reading.rows for delivery in filled), []
+    files = {delivery.number: lake.text_copies[delivery.text_folder] for delivery in filled}
+    for delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.values():
+        found = lake.engine.read_parquet(files[delivery.number][:1], None).columns
+        wanted = [*(name for name, kind in delivery.reading.kinds.items() if kind == "text"), *PLACE]
+        problems += [
+            f"bronze/{table}: the engine finds no {name} in {delivery.name}" for name in wanted if name not in found
+        ]
+    rows = lake.engine.count([key for keys in files.values() for key in keys])
+    problems += [f"bronze/{table}: {expected:,} rows were read, but the engine finds {rows:,}"] * (rows != expected)
+    check = Check.of("schema", problems, f"{counted(expected, 'row')} in {counted(len(filled), 'file')}.")
+    return check.comparing(files=len(filled), rows_read=expected, rows_found=rows)
+
+
+def consumable(ledger: Ledger, scan: Scan) -> dict[str, list[Delivery]]:
+    """The source's files of which all is in the lake, each with the deliveries that hold it."""
+    stored = {delivery.sha256: delivery for delivery in ledger.standing()}
+    entries, found = scan.inbox.entries if scan.inbox else {}, {}
+    for name, seen in ledger.files.items():
+        # What is left alone of a workbook is in bronze with it; an archive's other members are not.
+        whole = all(part in seen.hashes or part.rpartition("/")[0] in seen.hashes for part in seen.left_alone)
+        unchanged = name in entries and entries[name].stamp == seen.stamp
+        if whole and unchanged and seen.hashes and stored.keys() >= set(seen.hashes.values()):
+            found[name] = [stored[sha256] for sha256 in seen.hashes.values()]
+    return found
+
+
+def consume(lake: Lake, scan: Scan, table: str) -> None:
+    ledger, taken = lake.ledger, {}
+    landing = {d.file for d in ledger.deliveries if d.number in ledger.arriving}
+    for name, deliveries in consumable(ledger, scan).items():
+        if name not in landing and any(d.table == table or d.file == name for d in deliveries):
+            try:
+                for delivery in deliveries:
+                    verified_copy(lake, delivery)
+            except Refusal as problem:
+                raise Refusal(f"{name} stays in the source: {problem}") from None
+            taken[name] = ledger.files[name].sha256
+    for delivery in ledger.deliveries:
+        delivery.consumed |= delivery.file in taken
+    lake.save_ledger()
+    for name, sha256 in taken.items() if scan.inbox else ():
+        assert scan.inbox
+        scan.inbox.remove(name, sha256)
+        del ledger.files[name]
+    lake.save_ledger()

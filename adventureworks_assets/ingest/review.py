@@ -1,0 +1,124 @@
+"""Before anything is built: which changes wait, and the answers that let them through."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+
+import pyspark.sql.functions as F
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.digest import digest
+from adventureworks_assets.ingest.changes import FINDERS, Change, Wait, names_of
+from adventureworks_assets.ingest.delivered import Delivered
+from adventureworks_assets.ingest.history import BEGINNING
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.phrases import at_most, bullets
+from adventureworks_assets.project import Project
+from adventureworks_assets.quality.checks import Check
+
+_SHOWN = 10
+
+
+def token_of(wait: Wait) -> str:
+    """Names exactly what was shown."""
+    return digest([delivery.sha256 for delivery in wait.deliveries], wait.message)
+
+
+def safe_change(table: Table, waits: list[Wait]) -> Check:
+    def with_answers(wait: Wait) -> str:
+        withdraw = f"adventureworks withdraw '#{wait.deliveries[-1].number}', or take the file away: it does not count"
+        answers = [f"adventureworks run --accept: {wait.accepting}", *wait.other_answers, withdraw]
+        return wait.message + "\n    Answers:" + "".join(f"\n      {answer}" for answer in answers)
+
+    message = bullets(f"{table.key} is waiting, because:", at_most(_SHOWN, [with_answers(wait) for wait in waits]))
+    problems = [message, "In the UI, the jobs `answer` and `withdraw` do the same."] if waits else []
+    return Check.of("safe_change", problems, "No change is waiting.").comparing(changes_waiting=len(waits))
+
+
+@dataclass
+class Review:
+    lake: Lake
+    project: Project
+    delivered: Delivered
+    accept: bool = False
+    effective: date | None = None
+    _published: Delivered = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._published = self.delivered.under(self.lake.ledger.only(lambda d: d.state == "published"))
+
+    def waits(self, table: Table) -> list[Wait]:
+        """Those that nothing answers. Answers are noted in the ledger."""
+        new = [delivery for delivery in self.lake.ledger.standing(table.name) if delivery.state != "published"]
+        change = Change(self.lake, table, self._published, self.delivered, new, self.project.personal_columns)
+        waits = [wait for finder in FINDERS for wait in finder(change) if not self._is_accepted(wait)]
+        if not new:
+            return waits
+        return waits + list(self._date(change) if table.history else self._ask(change))
+
+    def _is_accepted(self, wait: Wait) -> bool:
+        ledger, token = self.lake.ledger, token_of(wait)
+        if self.accept and token in ledger.shown and token not in ledger.accepted:
+            ledger.accepted[token] = wait.message.partition("\n")[0]
+            self.lake.report(f"accepted: {ledger.accepted[token].removesuffix(', such as:')}")
+        return token in ledger.accepted
+
+    def _questions(self, change: Change) -> Iterator[tuple[Wait, str, str]]:
+        """What the table's own file asks, each with its name and its standing answer."""
+        for name, ask in change.table.asks.items():
+            answer = self.lake.settings.configuration.answers.get(name, "ask")
+            for reason in ask(change) if change.new else ():
+                yield Wait(change.new, f"{names_of(change.new)}: {reason}", "load it as it is"), name, answer
+
+    def _ask(self, change: Change) -> Iterator[Wait]:
+        for wait, name, answer in self._questions(change):
+            if answer != "accept" and not self._is_accepted(wait):
+                yield replace(wait, other_answers=[f'{name} = "accept" under [answers]: the same, from now on'])
+
+    def _date(self, change: Change) -> Iterator[Wait]:
+        """Decide from which day each new version holds. The questions are about restating what is published."""
+        dated, undated = [d for d in change.new if d.dated], [d for d in change.new if not d.dated]
+        if not self._published.ledger.standing(change.table.name):
+            for delivery in undated:
+                delivery.holds_from = BEGINNING
+            return
+        for delivery in undated if self.effective else ():
+            delivery.holds_from, delivery.corrects = self.effective, False
+        for wait, _, _ in self._questions(self._of(change, [], dated)):
+            if not self._is_accepted(wait):
+                yield replace(wait, accepting="restate them", other_answers=["a later date in the file's name"])
+                continue
+            for successor in self.lake.ledger.replaced().values():
+                successor.corrects |= successor in dated
+        if undecided := [delivery for delivery in undated if not (delivery.holds_from or delivery.corrects)]:
+            yield from self._date_undated(self._of(change, [d for d in change.new if d not in undecided], undecided))
+
+    def _date_undated(self, change: Change) -> Iterator[Wait]:
+        asked = [question for question in self._questions(change) if question[2] != "forward"]
+        waiting = [(wait, name) for wait, name, answer in asked if answer == "ask" and not self._is_accepted(wait)]
+        next_day = self._day_after_the_facts()
+        for wait, name in waiting:
+            answers = [
+                f"adventureworks run --effective {next_day}, or another day: it holds from then on",
+                f'{name} = "forward" or "restate" under [answers]: one or the other, from now on',
+            ]
+            yield replace(wait, accepting="it is a correction, and restates them", other_answers=answers)
+        for delivery in () if waiting else change.new:
+            delivery.corrects, delivery.holds_from = (True, None) if asked else (False, next_day)
+
+    def _of(self, change: Change, earlier: list[Delivery], new: list[Delivery]) -> Change:
+        """The part of a change that some of its deliveries make."""
+
+        def with_only(added: list[Delivery]) -> Delivered:
+            numbers = {delivery.number for delivery in added}
+            return self.delivered.under(self.lake.ledger.only(lambda d: d.state == "published" or d.number in numbers))
+
+        return replace(change, before=with_only(earlier), after=with_only(earlier + new), new=new)
+
+    def _day_after_the_facts(self) -> date:
+        """Of the partitioned tables, as published. Without such tables, today."""
+        facts = [table for table in self.project.from_files if table.year_column]
+        days = [self._published[table.name].agg(F.max(str(table.dated_by))).collect()[0][0] for table in facts]
+        last = max(filter(None, days), default=None)
+        return last + timedelta(days=1) if last else BEGINNING if facts else datetime.now(UTC).date()

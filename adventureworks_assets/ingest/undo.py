@@ -1,0 +1,80 @@
+"""Taking back a delivery, giving it back, and bringing back a table's version."""
+
+from datetime import UTC, datetime
+
+from deltalake.exceptions import DeltaError
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.delta import Snapshot
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.lake.names import SAVED, dotted
+from adventureworks_assets.lake.versions import Version, readable_as_of
+from adventureworks_assets.phrases import bullets
+from adventureworks_assets.project import Project
+
+
+def restore(lake: Lake, project: Project, snapshot: Snapshot, version: Version) -> None:
+    """A silver table goes back to the deliveries of that version, so its history and all that follows agree with it."""
+    (layer, name), build = snapshot.key.split("/"), version.build
+    readable_as_of(lake, snapshot.key, version.number)
+    if version.number == snapshot.version:
+        raise Refusal(f"{dotted(snapshot.key)} is at version {version.number} already.")
+    if layer == SAVED:
+        lake.renew_lock()
+        try:
+            snapshot.delta.restore(version.number)
+        except DeltaError as error:
+            raise Refusal(f"Cannot restore {dotted(snapshot.key)}: {error}") from None
+        lake.tables.forget(snapshot.key)
+    elif layer != "silver" or name not in project or not project[name].from_files:
+        raise Refusal(
+            f"{dotted(snapshot.key)} follows from other tables, and an earlier version would contradict them. Restore "
+            f'a silver table or withdraw a file. To look at it: adventureworks sql "..." --at {dotted(snapshot.key)}={version.number}'
+        )
+    elif build is None:
+        raise Refusal(f"Version {version.number} was written by another tool, not from deliveries.")
+    else:
+        lake.ledger.restored[name] = build.as_of or build.built_at
+        lake.save_ledger()
+
+
+def _find(candidates: list[Delivery], file: str, missing: str) -> list[Delivery]:
+    """The latest delivery of a path; of an archive or a workbook, all that came with it."""
+    found = [d for d in candidates if file in (d.name, d.origin, f"#{d.number}")] or [
+        d
+        for d in candidates
+        if d.file == file or f"/{d.origin}".endswith(f"/{file.removeprefix('./')}") or d.name.endswith(f"/{file}")
+    ]
+    if not found:
+        raise Refusal(f"{missing} `adventureworks status` lists them.")
+    if all(delivery.file == file for delivery in found):
+        return [delivery for delivery in found if delivery.batch == found[-1].batch]
+    if len(names := sorted({delivery.name for delivery in found})) > 1:
+        raise Refusal(bullets(f"{file} could be any of these; give the whole name:", names))
+    return found[-1:]
+
+
+def withdraw(lake: Lake, project: Project, file: str, undo: bool = False) -> list[Delivery]:
+    """Its bronze copy stays."""
+    if undo:
+        withdrawn = sorted((d for d in lake.ledger.deliveries if d.withdrawn_at), key=lambda d: str(d.withdrawn_at))
+        return _mark(lake, _find(withdrawn, file, f"No delivery of {file} is withdrawn."), None)
+    standing = [delivery for delivery in lake.ledger.deliveries if not (delivery.withdrawn_at or delivery.left_at)]
+    chosen = _find(standing, file, f"No delivery of {file} stands.")
+    for delivery in chosen:
+        last_one = all(other in chosen for other in standing if other.table == delivery.table)
+        if last_one and not project[delivery.table].optional:
+            raise Refusal(
+                f"{delivery.name} is the only delivery of {delivery.table}, which is required. Replace it instead."
+            )
+    return _mark(lake, chosen, datetime.now(UTC))
+
+
+def _mark(lake: Lake, deliveries: list[Delivery], withdrawn_at: datetime | None) -> list[Delivery]:
+    for delivery in deliveries:
+        delivery.withdrawn_at = withdrawn_at
+        lake.ledger.restored.pop(delivery.table, None)
+        lake.ledger.forget_files(delivery.sha256)
+    lake.save_ledger()
+    return deliveries

@@ -1,0 +1,76 @@
+"""The Spark IO manager: frames from the lake's Delta tables, and frames into them by write, audit, publish."""
+
+from typing import Any
+
+import dagster as dg
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.metadata import stored_metadata, year_metadata
+from adventureworks_assets.assets.steps import evaluation, failing_cleanly
+from adventureworks_assets.build.auditing import stored
+from adventureworks_assets.build.fingerprints import partition_of
+from adventureworks_assets.build.plan import Plan
+from adventureworks_assets.build.rows import Append, Replace
+from adventureworks_assets.build.write import write_table
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.lake.engine import in_partitions
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import REST
+from adventureworks_assets.quality.checks import ChecksFailed
+from adventureworks_assets.sources.reading.layout import YEAR
+
+
+class SparkIOManager(dg.ConfigurableIOManager):
+    """Loads the partitions asked for as a Spark frame. Stores a frame in Delta, if it passes its table's checks."""
+
+    lake: dg.ResourceDependency[Lake]
+    plan: dg.ResourceDependency[Plan]
+
+    def load_input(self, context: dg.InputContext) -> DataFrame:
+        lake, (layer, name) = self.lake, _place(context.asset_key)
+        table, years = self.plan.project[name], lake.settings.years
+        # Rows outside the years go with any partition.
+        asked = {REST, *map(int, context.asset_partition_keys)} if context.has_asset_partitions else {REST}
+        with failing_cleanly():
+            if layer == "bronze":
+                text = self.plan.delivered.text(name, lake.ledger.counting(name))
+                return text.where(in_partitions(F.col(YEAR), asked, years)) if table.year_column else text
+            snapshot = stored(lake, f"{layer}/{name}")
+            files = [file for file in snapshot.data_files if partition_of(table, file.year, years) in asked]
+            return lake.engine.table(snapshot, files)
+
+    def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
+        lake, plan, (layer, name) = self.lake, self.plan, _place(context.asset_key)
+        table, step = plan.project[name], dg.AssetExecutionContext.get()
+        with failing_cleanly(plan):
+            if work := plan.work_for(table):
+                rows = (
+                    obj
+                    if isinstance(obj, Replace | Append)
+                    else Replace({frozenset(work.fingerprints): self._frame(obj)})
+                )
+                try:
+                    write_table(lake, plan, table, rows, context.run_id)
+                except ChecksFailed as failed:
+                    # The step ends here, and cannot yield them any more.
+                    for check in failed.checks if table.transform else ():
+                        step.instance.report_runless_asset_event(evaluation(table.key, check))
+                    raise
+            snapshot = stored(lake, f"{layer}/{name}")
+            context.add_output_metadata(stored_metadata(lake, plan, table, snapshot))
+            for year in context.asset_partition_keys if context.has_asset_partitions else ():
+                step.add_asset_metadata(year_metadata(lake, plan, table, snapshot, int(year)), context.asset_key, year)
+
+    def _frame(self, value: Any) -> DataFrame:
+        if hasattr(value, "sparkSession"):
+            return value
+        raise Refusal(
+            f"The asset returned a {type(value).__name__}, and only a Spark frame can be stored. Make one with "
+            "`lake.engine.spark`, or annotate the function with `-> None` if it is to store nothing."
+        )
+
+
+def _place(key: dg.AssetKey) -> tuple[str, str]:
+    """A plain asset without a prefix is kept in gold."""
+    return key.path[0] if len(key.path) > 1 else "gold", key.path[-1]

@@ -1,0 +1,70 @@
+"""Finding derived files that are missing, cut off or garbled."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from adventureworks_assets.lake.checksums import checksum, is_intact
+from adventureworks_assets.lake.delta import Snapshot
+from adventureworks_assets.lake.ledger import TEXT_CACHE
+from adventureworks_assets.lake.records import Verified
+from adventureworks_assets.storage import Store, Stored
+
+
+class Inspector:
+    """Reads a file only if its stamp has changed since it was last found intact."""
+
+    def __init__(self, store: Store, home: Store, verified: Verified) -> None:
+        self._store, self._home, self.verified = store, home, verified
+
+    def trust(self, keys: Iterable[str]) -> None:
+        """Of files whose checksum was just taken."""
+        self.verified.stamps |= {key: file.stamp for key in keys if (file := self._store.stat(key))}
+
+    def is_intact(self, file: Stored) -> bool:
+        if self.verified.stamps.get(file.key) != file.stamp:
+            self.verified.stamps.pop(file.key, None)
+            if not is_intact(self._store, file.key):
+                return False
+            self.verified.stamps[file.key] = file.stamp
+        return True
+
+    def damage_in(self, snapshot: Snapshot) -> dict[int, str]:
+        """For each year that is not as its commit recorded, what is wrong."""
+        present, damage, rows = {file.key: file for file in self._store.files(snapshot.key)}, {}, Counter[int]()
+        for file in snapshot.data_files:
+            rows[file.year] += file.rows
+            if file.key not in present:
+                damage[file.year] = f"{file.key} is missing"
+            elif present[file.key].size != file.size or not self.is_intact(present[file.key]):
+                damage[file.year] = f"{file.key} is cut off or garbled"
+        if snapshot.build and snapshot.build.rows != rows.total():
+            cause = (
+                f"the Delta log of {snapshot.key} lists {rows.total():,} rows, not the {snapshot.build.rows:,} built"
+            )
+            damage |= dict.fromkeys([*rows, *snapshot.build.partitions], cause)
+        return damage
+
+    def text_copies(self) -> dict[str, list[str]]:
+        """The files of each text copy that is whole, by folder."""
+        folders: dict[str, list[Stored]] = {}
+        for file in self._store.files(TEXT_CACHE):
+            folders.setdefault(file.key.rpartition("/")[0], []).append(file)
+        return {
+            folder: [file.key for file in files]
+            for folder, files in folders.items()
+            if all(f"-of-{len(files)}-" in file.key and self.is_intact(file) for file in files)
+        }
+
+    def seal(self, output: Path) -> None:
+        """Of the warehouse or the dashboard, just written."""
+        if file := self._home.stat(output.name):
+            self.verified.checksums[output.name] = checksum(self._home.open(output.name))
+            self.verified.stamps[output.name] = file.stamp
+
+    def is_sealed(self, output: Path) -> bool:
+        file = self._home.stat(output.name)
+        return file is not None and (
+            self.verified.stamps.get(output.name) == file.stamp
+            or self.verified.checksums.get(output.name) == checksum(self._home.open(output.name))
+        )

@@ -1,1 +1,0 @@
-"""The pipeline as Dagster assets, checks, a resource and an IO manager."""

@@ -1,1 +1,0 @@
-"""Looking back, undoing, and looking after tables."""
