@@ -9,7 +9,7 @@ import pytest
 
 from adventureworks_assets.sources import limits
 from adventureworks_assets.sources.reading.spelling import read_date, read_number
-from adventureworks_assets.sources.reading.text_stream import TextStream
+from adventureworks_assets.sources.reading.text_stream import Content, TextStream
 from adventureworks_assets_tests.support.project import SALES_HEADER, read_rows, sale, write_rows
 
 HEADER = ",".join(SALES_HEADER).encode() + b"\n"
@@ -33,12 +33,12 @@ def test_numbers(text, with_point, with_comma):
 
 @pytest.mark.parametrize("text", ["011/11/2017", "1999-99-99", "4/8/1966ab", "2/30/2016", "42370"])
 def test_what_is_no_date(text):
-    assert read_date(text, 1970, False) == (None, None)
+    assert read_date(text, 1970, None) == (None, None)
 
 
 def test_a_two_digit_year_is_read_only_where_one_century_fits(built):
-    assert read_date("6/15/16", 1970, False)[0] == date(2016, 6, 15)
-    assert read_date("6/15/66", 1900, False)[0] == date(1966, 6, 15)
+    assert read_date("6/15/16", 1970, None)[0] == date(2016, 6, 15)
+    assert read_date("6/15/66", 1900, None)[0] == date(1966, 6, 15)
     built.edit("Customers", 1, "BirthDate", "6/15/16")
     assert "could be 1916 or 2016" in built.refused()
 
@@ -49,13 +49,13 @@ def test_a_two_digit_year_is_read_only_where_one_century_fits(built):
 def test_an_accent_is_kept_however_late_it_comes(tmp_path, encoding, name, filler):
     text = "key,name\n" + "11000,PLAIN NAME\n" * filler + f"1,{name}\n"
     (tmp_path / "file").write_bytes(text.encode(encoding))
-    assert b"".join(TextStream(tmp_path / "file").chunks()).decode().endswith(f"1,{name}\n")
+    assert b"".join(TextStream(Content(tmp_path / "file")).chunks()).decode().endswith(f"1,{name}\n")
 
 
 def test_utf8_with_rare_letters_is_not_taken_for_windows_1252(tmp_path):
     content = b"6/15/2016,SO1,385\n" * 30 + "6/15/2016,警汗练掉警汗练,385\n".encode()
     (tmp_path / "file").write_bytes(content)
-    assert b"".join(TextStream(tmp_path / "file").chunks()) == content
+    assert b"".join(TextStream(Content(tmp_path / "file")).chunks()) == content
 
 
 def test_dates_without_evidence_are_refused_until_a_setting_says(built):

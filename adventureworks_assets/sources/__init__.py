@@ -1,1 +1,1 @@
-"""Check and fetching files; `reading` turns them into rows."""
+"""Finding and fetching files; `reading` turns them into rows."""

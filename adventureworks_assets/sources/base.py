@@ -27,6 +27,8 @@ class Entry:
     changed_at: float = 0
     path: Path | None = None
     """Set if the file can be read where it is."""
+    files: tuple[str, ...] = ()
+    """Of a table folder, the paths within the source of all its files."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ def is_hidden(name: str) -> bool:
     """Hidden, temporary and lock files, and all in folders so named."""
     parts = name.lower().split("/")
     return any(fnmatchcase(part, pattern) for part in parts for pattern in _TEMPORARY + _SYSTEM)
+
+
+def is_zip(name: str) -> bool:
+    return name.lower().endswith(".zip")
 
 
 def save(chunks: Iterable[bytes], target: Path, stamp: str, limit: int = limits.FILE_BYTES) -> Fetched:

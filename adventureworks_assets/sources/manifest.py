@@ -47,6 +47,18 @@ def _items(content: bytes) -> list[Any]:
     return lists[0]
 
 
+def _resolved(address: str, base_url: str) -> str:
+    """A relative URL keeps the base's query, such as a SAS token; an absolute one never gets it."""
+    base = urlsplit(base_url)
+    url = urlsplit(urljoin(base._replace(path=base.path.rstrip("/") + "/").geturl(), address.lstrip("/")))
+    if urlsplit(address).scheme:
+        return url.geturl()
+    own = url.query.split("&") if url.query else []
+    names = {pair.partition("=")[0] for pair in own}
+    inherited = [pair for pair in base.query.split("&") if pair and pair.partition("=")[0] not in names]
+    return url._replace(query="&".join(own + inherited)).geturl()
+
+
 def _entry(item: Any, base_url: str) -> tuple[str, str]:
     fields = item if isinstance(item, dict) else {"url": item}
 
@@ -56,7 +68,7 @@ def _entry(item: Any, base_url: str) -> tuple[str, str]:
 
     if not (address := field("(?<!base)(?<!base_)url$")):
         raise Refusal("it has no URL (a key such as url, rel_url or p_rel_url)")
-    url = urljoin(base_url.rstrip("/") + "/", address.lstrip("/"))
+    url = _resolved(address, base_url)
     if urlsplit(url).scheme not in ("http", "https"):
         raise Refusal(f"{url} is not an http or https URL")
     path = unquote(urlsplit(url).path).strip("/")

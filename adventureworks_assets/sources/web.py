@@ -1,22 +1,24 @@
 """Files over HTTP, named by a manifest, as a source."""
 
+import gzip
 import json
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import requests
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
-from urllib3.exceptions import InvalidHeader
+from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable, redact
 from adventureworks_assets.settings import DEFAULT_BASE_URL, Settings, is_url
 from adventureworks_assets.sources import limits
-from adventureworks_assets.sources.base import CANNOT_CONSUME, Entry, Fetched, save
+from adventureworks_assets.sources.base import CANNOT_CONSUME, Entry, Fetched, is_zip, save
 from adventureworks_assets.sources.manifest import parse_manifest
 
 ATTEMPTS = 6
@@ -50,6 +52,9 @@ class WebSource:
         self._urls: dict[str, str] = {}
 
     def entries(self) -> list[Entry]:
+        if is_url(self._manifest) and is_zip(file := unquote(urlsplit(self._manifest).path).rpartition("/")[2]):
+            self._urls = {file: self._manifest}
+            return [Entry(file, redact(self._manifest))]
         with TemporaryDirectory() as folder:
             path = Path(folder, "manifest") if is_url(self._manifest) else Path(self._manifest)
             try:
@@ -92,7 +97,11 @@ class WebSource:
         headers = json.loads(validators) if stamped_url == digest(url) else {}
         try:
             with requests.get(
-                url, headers=headers, auth=self._authorization(url), stream=True, timeout=TIMEOUT_SECONDS
+                url,
+                headers=headers | {"Accept-Encoding": "gzip"},
+                auth=self._authorization(url),
+                stream=True,
+                timeout=TIMEOUT_SECONDS,
             ) as response:
                 if response.status_code == 304 and headers:
                     return None
@@ -101,8 +110,8 @@ class WebSource:
                 limits.enforce(int(declared) if declared.isdecimal() else 0, limit, "its size in bytes")
                 sent = {ask: response.headers[told] for told, ask in _VALIDATORS.items() if told in response.headers}
                 stamp = f"{digest(url)}\n{json.dumps(sent)}"
-                fetched = save(response.iter_content(limits.MIB), target, stamp, limit)
-        except requests.RequestException as error:
+                fetched = save(_body(response), target, stamp, limit)
+        except (requests.RequestException, HTTPError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             # The library's own message would repeat the URL with its secrets.
             raise _Passing(f"{redact(url)} did not answer whole ({type(error).__name__})") from None
         with target.open("rb") as file:
@@ -111,6 +120,14 @@ class WebSource:
             if re.match(pattern, start, re.IGNORECASE):
                 raise Refusal(f"{redact(url)} is {what}, not the file; use the URL of the raw content")
         return fetched
+
+
+def _body(response: requests.Response) -> Iterator[bytes]:
+    """`requests` unpacks gzip without asking for its end, so an answer that was cut off would pass for whole."""
+    if response.headers.get("Content-Encoding", "").lower() not in ("gzip", "x-gzip"):
+        return response.iter_content(limits.MIB)
+    unpacked = gzip.GzipFile(fileobj=response.raw)
+    return iter(lambda: unpacked.read(limits.MIB), b"")
 
 
 def _require_success(response: requests.Response, url: str) -> None:

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adventureworks_assets.errors import Refusal
-from adventureworks_assets.sources.reading.grid import Block, Row, Shape, blocks_of
+from adventureworks_assets.sources.reading.grid import Block, Row, Shape, as_text, blocks_of
+from adventureworks_assets.sources.reading.header import Match
 from adventureworks_assets.sources.reading.layout import squash
 from adventureworks_assets.sources.reading.respelling import all_true
 from adventureworks_assets.sources.reading.spelling import looks_like_date
@@ -24,10 +25,12 @@ _LONGEST_FOOTNOTE = 200
 
 
 class Clutter:
-    def __init__(self, header: list[str], shape: Shape, key: list[int]) -> None:
-        """`key` holds the positions of the key's columns; an extra table has none."""
-        self._shape, self._key = shape, key
-        self._names = [squash(cell) for cell in header]
+    def __init__(self, match: Match, shape: Shape) -> None:
+        layout = match.layout
+        self._shape, self._markers = shape, match.markers
+        self._key = [match.positions[name] for name in layout.key]
+        self._has_text_key = all(field.kind == "text" for field in layout.fields if field.name in layout.key)
+        self._names = [squash(cell) for cell in match.header.cells]
         self._named = [n for n, name in enumerate(self._names[: shape.needed]) if name] or [0]
         self._few = max(2, len(self._named) // 2)
         self._notes: list[Row] = []
@@ -39,7 +42,7 @@ class Clutter:
         for block in blocks:
             suspects = self._suspects(block)
             dropped, kept_notes, previous = [], [], -1
-            rows = zip(*(column.take(suspects).to_pylist() for column in block.columns), strict=True)
+            rows = zip(*(as_text(column.take(suspects)).to_pylist() for column in block.columns), strict=True)
             for index, cells in zip(suspects.tolist(), rows, strict=True):
                 line = int(block.lines[index])
                 row = block.ragged.get(line) or Row(line, list(cells))
@@ -72,11 +75,13 @@ class Clutter:
         for position in probes:
             mask |= self._is_void_or_name(block.columns[position])
         if self._key and len(self._named) <= 3:
-            first = block.columns[self._named[0]].cast(pa.string())
+            first = as_text(block.columns[self._named[0]])
             mask |= pc.match_substring_regex(first, r"\pL{3}").to_numpy(zero_copy_only=False)
         return np.flatnonzero(mask)
 
     def _is_void_or_name(self, column: Any) -> Any:
+        if pa.types.is_integer(column.type):
+            return column.is_null().to_numpy(zero_copy_only=False)
         if pa.types.is_dictionary(column.type):
             found = self._is_void_or_name(column.dictionary)
             return found[column.indices.to_numpy()] if found.any() else np.zeros(len(column), bool)
@@ -93,6 +98,8 @@ class Clutter:
 
     def _judge(self, row: Row) -> Literal["data", "blank", "header", "note"]:
         filled = {n: text for n, cell in enumerate(row.cells) if (text := cell.strip())}
+        if any(filled.get(n, "").lower() in values - {""} for n, values in self._markers.items()):
+            return "data"
         if not filled or (self._key and _RULER.fullmatch(" ".join(filled.values()))):
             self._last_blank = row.line
             return "blank"
@@ -110,10 +117,12 @@ class Clutter:
             return False
         if _TOTAL.fullmatch(text) and len(filled) < len(self._named):
             return True
-        if not self._key:
-            # Without a contract, only its place and shape tell a note from a sparse row.
-            apart = bool(self._notes) or self._last_blank == row.line - 1 or len(row.cells) < self._shape.needed
-            return sentence and len(filled) == 1 < len(self._named) and apart
+        if not self._key or (self._has_text_key and all(n in filled for n in self._key)):
+            # Where any text could be a key, only its place and shape tell a note from a sparse row.
+            follows_gap = bool(self._notes) or self._last_blank == row.line - 1
+            apart = sentence and (follows_gap or len(row.cells) < self._shape.needed)
+            labelled = bool(self._key) and (": " in text or (follows_gap and len(row.cells) == 1))
+            return len(filled) == 1 < len(self._named) and (apart or labelled)
         if all(n != position and re.search(r"\d", filled.get(n, "")) for n in self._key):
             return False
         ragged = len(row.cells) != self._shape.width
@@ -127,5 +136,5 @@ def _without(block: Block, indices: list[int]) -> Block:
     keep[indices] = False
     gone = set(block.lines[indices].tolist())
     # Decoded, so that no value of a dropped row lingers in a dictionary as evidence.
-    columns = [column.filter(pa.array(keep)).cast(pa.string()) for column in block.columns]
+    columns = [as_text(column.filter(pa.array(keep))) for column in block.columns]
     return Block(columns, block.lines[keep], {line: row for line, row in block.ragged.items() if line not in gone})

@@ -19,24 +19,39 @@ import pyarrow.csv as arrow_csv
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
-from adventureworks_assets.sources.reading.grid import TOP_ROWS, Block, Row, Shape, blocks_of
+from adventureworks_assets.sources.reading.grid import FAR_ROWS, TOP_ROWS, Block, Grid, Row, Shape, blocks_of
+from adventureworks_assets.sources.reading.quoting import Quoting
 from adventureworks_assets.sources.reading.text_stream import TextStream, count_lines
 
-DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|~"
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
-class DelimitedGrid:
-    sheet: str | None = None
-    text_columns: set[int] = set()
-
-    def __init__(self, stream: TextStream, start: str, delimiter: str) -> None:
+class DelimitedGrid(Grid):
+    def __init__(self, stream: TextStream, start: bytes, delimiter: str) -> None:
         self._stream, self._separator = stream, delimiter
-        self.delimiter: str | None = delimiter
-        self.top: list[Row] = []
-        reader = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
+        self.delimiter = delimiter
+        self.top = []
+        self._quoting = Quoting(delimiter)
+        text = self._quoting.standard(start).decode()
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):
             self.top.extend(Row(reader.line_num, cells) for cells in islice(reader, TOP_ROWS))
+
+    def far_rows(self) -> Iterator[Row]:
+        """Line by line, so that a stray quote in a preamble hides nothing."""
+        lines = next(self._stream.chunks(), b"").splitlines()[:FAR_ROWS]
+        with suppress(csv.Error):
+            for number, line in enumerate(map(bytes.decode, lines), 1):
+                if self._separator in line:
+                    yield Row(number, self._split(line))
+
+    def last_row(self) -> list[str]:
+        lines = next(self._stream.chunks(), b"").splitlines()
+        return self._split(lines[-1].decode()) if len(lines) > FAR_ROWS and not self._is_split_at_top() else []
+
+    def _is_split_at_top(self) -> bool:
+        return sum(len(row.cells) > 2 for row in self.top) > TOP_ROWS // 2
 
     def blocks(self, shape: Shape) -> Iterator[Block]:
         widths = Counter(len(row.cells) for row in self.top if row.line > shape.header_line)
@@ -57,7 +72,7 @@ class DelimitedGrid:
                 header_line -= len(ends)
                 chunk = chunk[ends[-1] :]
             if chunk:
-                yield chunk
+                yield self._quoting.standard(chunk)
 
     def _split(self, line: str) -> list[str]:
         return next(csv.reader([line], delimiter=self._separator, skipinitialspace=True), [])

@@ -1,10 +1,13 @@
 """Opening a file by what it holds, not by what it is called."""
 
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -13,26 +16,39 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
 from adventureworks_assets.sources.reading.delimited import DELIMITERS, DelimitedGrid
 from adventureworks_assets.sources.reading.grid import Grid
+from adventureworks_assets.sources.reading.parts import FolderGrid
 from adventureworks_assets.sources.reading.records import JsonLinesGrid, ParquetGrid
-from adventureworks_assets.sources.reading.text_stream import TextStream
+from adventureworks_assets.sources.reading.text_stream import Content, TextStream
 from adventureworks_assets.sources.reading.workbook import workbook_grids
+from adventureworks_assets.sources.table_folder import INDEX
 
-_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowInvalid, pa.ArrowNotImplementedError, CalamineError)
+_ZIP = b"PK\x03\x04"
+_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, ParseError, CalamineError)
 
 
 def open_grids(path: Path) -> Sequence[Grid]:
     """Each way the file might be a table: its sheets, or its text split at each delimiter."""
-    with path.open("rb") as file:
-        magic = file.read(4)
+    start = Content(path).start(len(INDEX))
+    if start == INDEX.encode():
+        return [FolderGrid(path, _open_single)]
+    return workbook_grids(path) if start.startswith(_ZIP) else _open_single(Content(path))
+
+
+def is_table_folder(path: Path) -> bool:
+    return Content(path).start(len(INDEX)) == INDEX.encode()
+
+
+def _open_single(content: Content) -> Sequence[Grid]:
+    magic = content.start(4)
     if magic == b"PAR1":
-        return [ParquetGrid(path)]
-    if magic == b"PK\x03\x04":
-        return workbook_grids(path)
+        return [ParquetGrid(content)]
+    if magic == _ZIP:
+        raise Refusal("it is a workbook or an archive; move it out of the column=value folders")
     if magic == b"\xd0\xcf\x11\xe0":
         raise Refusal("it is an old or password-protected workbook; save it as plain xlsx or CSV")
-    stream = TextStream(path)
-    start = next(stream.chunks(limits.MIB // 4), b"").decode()
-    if start.lstrip().startswith("{"):
+    stream = TextStream(content)
+    start = b"".join(islice(stream.chunks(limits.MIB // 8), 2))
+    if start.lstrip().startswith(b"{"):
         return [JsonLinesGrid(stream)]
     return [DelimitedGrid(stream, start, delimiter) for delimiter in DELIMITERS]
 
@@ -43,7 +59,7 @@ def refusing_damage() -> Iterator[None]:
         yield
     except UnicodeError:
         raise Refusal("it mixes text encodings or is cut off; save it again as UTF-8") from None
-    except (*_DAMAGE, OSError) as error:
+    except (*_DAMAGE, pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         # gzip and pyarrow report damage as an OSError without a number; one with a number is the disk's.
         if getattr(error, "errno", None):
             raise

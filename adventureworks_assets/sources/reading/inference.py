@@ -10,7 +10,7 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.grid import Block
 from adventureworks_assets.sources.reading.layout import Kind
 from adventureworks_assets.sources.reading.respelling import all_true
-from adventureworks_assets.sources.reading.spelling import NULL_WORDS
+from adventureworks_assets.sources.reading.spelling import CELL_ERRORS, NULL_WORDS
 
 # A leading zero marks a code, such as a postal code, and more than 18 digits an identifier.
 _GROUPED = r"[1-9]\d{0,2}(?:,\d{3}){1,3}(?:\.\d{1,4})?|[1-9]\d{0,2}(?:\.\d{3}){1,3},\d{1,4}"
@@ -26,7 +26,9 @@ _NUMBERS: list[Kind] = ["long", "money", "double"]
 _WORDS = {"long": "whole numbers", "money": "decimals", "double": "floating-point numbers", "text": "text"}
 
 
-def infer_kinds(blocks: Iterable[Block], positions: Mapping[str, int], declared_text: set[int]) -> dict[str, Kind]:
+def infer_kinds(
+    blocks: Iterable[Block], positions: Mapping[str, int], declared_text: frozenset[int]
+) -> dict[str, Kind]:
     possible = {
         name: [kind for kind in _PATTERNS if n not in declared_text or kind in ("date", "timestamp")]
         for name, n in positions.items()
@@ -43,8 +45,12 @@ def infer_kinds(blocks: Iterable[Block], positions: Mapping[str, int], declared_
 
 
 def _values(column: Any) -> Any:
-    values = pc.utf8_trim_whitespace(column.unique())
-    return values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(NULL_WORDS)))))
+    values = pc.utf8_trim_whitespace(column.unique().cast(pa.string()))
+    return values.filter(
+        pc.invert(
+            pc.is_in(pc.utf8_lower(values), pa.array(sorted(NULL_WORDS | {error.lower() for error in CELL_ERRORS})))
+        )
+    )
 
 
 def _all_fit(values: Any, kind: Kind) -> bool:

@@ -23,7 +23,7 @@ def reader_version() -> str:
 
 
 def parsed(column: str, kind: Kind) -> str:
-    """Holds the value that was read. The column of the plain name holds the cell as written, unless it is bare digits."""
+    """Holds the value that was read. The plain name holds the cell as written, unless that is bare digits."""
     return f"{column}__{kind}"
 
 
@@ -43,6 +43,7 @@ class Field:
     kind: Kind
     earliest_year: int = 1900
     required: bool = True
+    """Whether a file must have the column. It must have those of the key anyway."""
     aliases: tuple[str, ...] = ()
     upper_case: bool = False
 
@@ -54,14 +55,16 @@ class Layout:
     """Empty for an extra table, whose columns are inferred."""
     key: tuple[str, ...] = ()
     name_hint: str = ""
-    """A pattern that the names of the table's files tend to hold."""
+    """A pattern that the names of the table's files tend to hold; by default, the table's name."""
     dated_by: str | None = None
     by_year: bool = False
+    added: tuple[str, ...] = ()
+    """Columns that the transformation adds. A file may carry them; they are not read."""
 
     @cached_property
     def version(self) -> str:
         """Differs whenever a file could be read otherwise."""
-        return digest(reader_version(), self.fields, self.key, self.dated_by, self.by_year)
+        return digest(reader_version(), self.fields, self.key, self.dated_by, self.by_year, self.added)
 
 
 class Reading(BaseModel):
@@ -85,3 +88,5 @@ class Reading(BaseModel):
     renamed: dict[str, str] = {}
     assumed: dict[str, str] = {}
     """The settings that decided what the file itself left open."""
+    notes: list[str] = []
+    """Warnings for the user, each about "it", the file."""

@@ -1,6 +1,7 @@
 """Reading the value of each cell of a column. The work is per distinct value, not per row."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adventureworks_assets.sources.reading import evidence, spelling
-from adventureworks_assets.sources.reading.grid import Grid
+from adventureworks_assets.sources.reading.grid import Grid, as_text
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Field
 
 ARROW_TYPES = {
@@ -44,12 +45,18 @@ def _recode(indices: Any, values: list[str | None]) -> Any:
 
 
 class Respeller:
-    def __init__(self, grid: Grid, given: Mapping[str, str | None]) -> None:
+    def __init__(self, grid: Grid, given: evidence.Given) -> None:
         self._grid = grid
-        self.date_order = evidence.date_order(given.get("date_order"))
-        self.decimal_mark = evidence.decimal_mark(given.get("decimal_mark"))
+        self.date_order = evidence.date_order(given)
+        self.decimal_mark = evidence.decimal_mark(given)
 
     def respell(self, column: Any, field: Field) -> Respelled:
+        if pa.types.is_integer(column.type):
+            with suppress(pa.ArrowInvalid):
+                return Respelled(None, column.cast(ARROW_TYPES[field.kind]))
+            column = as_text(column)
+        if field.kind == "timestamp" and (moments := _iso_timestamps(column)):
+            return moments
         if field.kind in ("text", "empty"):
             return Respelled(_upper(_trimmed(column)) if field.upper_case else _trimmed(column))
         if field.kind in ("int", "long") and _plain_whole_numbers(column):
@@ -59,9 +66,10 @@ class Respeller:
         if field.kind == "date":
             return self._dates(indices, values, field)
         written = _written(values)
-        if field.kind in ("timestamp", "boolean"):
-            read = spelling.read_timestamp if field.kind == "timestamp" else spelling.read_boolean
-            found: list[Any] = [read(text) if text else None for text in written]
+        if field.kind == "timestamp":
+            found = self._in_date_order(written, spelling.read_timestamp, field)
+        elif field.kind == "boolean":
+            found = [spelling.read_boolean(text) if text else None for text in written]
         else:
             found = self._numbers(written, field)
         return Respelled(_recode(indices, written), pa.array(found, ARROW_TYPES[field.kind]).take(indices))
@@ -91,20 +99,36 @@ class Respeller:
             days = pc.replace_substring_regex(values, spelling.TIME_OF_DAY, "").dictionary_encode()
             shortened = self._dates(days.indices.take(indices), days.dictionary, field)
             return shortened._replace(written=pa.DictionaryArray.from_arrays(indices, values))
-        choice, written, serials = self.date_order, _written(values), self._grid.sheet is not None
-        readings = [spelling.read_date(text or "", field.earliest_year, serials) for text in written]
-        differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
-        for text, days in differing:
-            if None in days:
-                choice.prove(days.index(None) ^ 1, str(text))
-            else:
-                choice.doubt(str(text))
-        option = choice.best_so_far() if differing else 0
-        chosen = [days[option] for days in readings]
+        written = _written(values)
+        chosen = self._in_date_order(written, spelling.read_date, field)
         years = np.array([day.year if day else NO_YEAR for day in chosen], np.int32)
         return Respelled(
             _recode(indices, written), pa.array(chosen, pa.date32()).take(indices), _recode_years(indices, years)
         )
+
+    def _in_date_order(self, written: list[str | None], read: Callable[..., Any], field: Field) -> list[Any]:
+        readings = [read(text or "", field.earliest_year, self._grid.epoch) for text in written]
+        differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
+        for text, days in differing:
+            if None in days:
+                self.date_order.prove(days.index(None) ^ 1, str(text))
+            else:
+                self.date_order.doubt(str(text))
+        option = self.date_order.best_so_far() if differing else 0
+        return [days[option] for days in readings]
+
+
+def _iso_timestamps(column: Any) -> Respelled | None:
+    """Nearly every timestamp is distinct, so a column in one ISO form is left to Arrow."""
+    text = as_text(column)
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    for kind in (ARROW_TYPES["timestamp"], pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            # Arrow is slow to fail, so one value goes first.
+            text.drop_null()[:1].cast(kind)
+            moments = text.cast(kind).cast(ARROW_TYPES["timestamp"])
+            return Respelled(text.dictionary_encode(), moments)
+    return None
 
 
 def _recode_years(indices: Any, years: Any) -> Any:

@@ -6,7 +6,8 @@ Each function gives two readings of a value, one under each convention, or None 
 
 import calendar
 import re
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from unicodedata import normalize
@@ -19,7 +20,13 @@ NULL_WORDS = frozenset({"", "null", "none", "na", "n/a", "#n/a", "nan", "nat", "
 TIME_OF_DAY = (
     r"(?i)(?:T|,? +)(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
 )
-_WORKBOOK_EPOCH = date(1899, 12, 30)
+CELL_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#N/A")
+UNCALCULATED = "#UNCALCULATED!"
+_SERIAL = re.compile(r"[1-6]\d{4}(\.\d+)?")
+_CLOCK = re.compile(
+    r"(?i)(?:T|,? +)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]m)) ?([ap]m)?"
+    r" ?(?:Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?$"
+)
 _STEPS = {"money": Decimal("0.0001"), "rate": Decimal("0.000001")}
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _LIMITS = {"int": 2**31, "long": 2**63, "money": 10**14, "rate": 10**12}
@@ -104,10 +111,10 @@ def looks_like_date(text: str) -> bool:
 
 
 @lru_cache(maxsize=1 << 16)
-def read_date(text: str, earliest_year: int, serials: bool) -> tuple[date | None, date | None]:
-    """Month first, and day first. With `serials`, a bare number is a workbook's count of days."""
-    if serials and re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
-        day = _WORKBOOK_EPOCH + timedelta(days=int(float(text)))
+def read_date(text: str, earliest_year: int, epoch: date | None) -> tuple[date | None, date | None]:
+    """Month first, and day first. With a workbook's `epoch`, a bare number is a count of days."""
+    if epoch and _SERIAL.fullmatch(text):
+        day = epoch + timedelta(days=int(float(text)))
         return day, day
     if not (found := _match_date(text)):
         return None, None
@@ -137,10 +144,27 @@ def read_boolean(text: str) -> bool | None:
     return _TRUTHS.get(text.lower())
 
 
-def read_timestamp(text: str) -> datetime | None:
-    """A time without a zone is taken as UTC."""
+def read_timestamp(text: str, earliest_year: int, epoch: date | None) -> tuple[datetime | None, datetime | None]:
+    """Month first, and day first. A time without a zone is taken as UTC."""
+    if epoch and _SERIAL.fullmatch(text):
+        moment = datetime.combine(epoch, time(), UTC) + timedelta(milliseconds=round(float(text) * 86_400_000))
+        return moment, moment
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return (moment := moment.replace(tzinfo=moment.tzinfo or UTC)), moment
+    text = _tidy(text)
+    found = _CLOCK.search(text)
+    clock = _read_clock(found) if found else time(tzinfo=UTC)
+    if clock is None:
+        return None, None
+    first, second = read_date(text[: found.start()] if found else text, earliest_year, None)
+    return datetime.combine(first, clock) if first else None, datetime.combine(second, clock) if second else None
+
+
+def _read_clock(found: re.Match[str]) -> time | None:
+    hours, minutes, seconds, fraction, half, zone = found.groups()
+    hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half and int(hours) <= 12 else int(hours)
     try:
-        moment = datetime.fromisoformat(text.strip())
+        return time.fromisoformat(f"{hour:02}:{minutes or '00'}:{seconds or '00'}.{fraction or 0}{zone or 'Z'}")
     except ValueError:
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -1,10 +1,12 @@
 """Writing a matched file's rows as Parquet text, which any engine reads fast and in parallel."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +15,11 @@ import pyarrow.parquet as pq
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.clutter import Clutter
-from adventureworks_assets.sources.reading.evidence import Undecided
-from adventureworks_assets.sources.reading.grid import Block, Shape
+from adventureworks_assets.sources.reading.evidence import Given, Undecided
+from adventureworks_assets.sources.reading.grid import Block, Shape, as_text
 from adventureworks_assets.sources.reading.inference import infer_kinds
 from adventureworks_assets.sources.reading.layout import (
+    DELETED,
     DELIVERY,
     FAULT,
     LINE,
@@ -27,10 +30,21 @@ from adventureworks_assets.sources.reading.layout import (
     Reading,
     parsed,
 )
-from adventureworks_assets.sources.reading.matching import Match
+from adventureworks_assets.sources.reading.matching import Match, Mismatch
 from adventureworks_assets.sources.reading.respelling import Respeller
+from adventureworks_assets.sources.reading.spelling import CELL_ERRORS, UNCALCULATED
 
 _CODED = pa.dictionary(pa.int32(), pa.string())
+Item = TypeVar("Item")
+
+
+def _ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Make the next item in a thread while this one is used. Arrow frees the interpreter, so two cores work."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = thread.submit(lambda: next(items, None))
+            yield item
 
 
 class _Parts:
@@ -71,15 +85,17 @@ class _Parts:
 
 
 class TextCopy:
-    def __init__(self, match: Match, given: Mapping[str, str | None], delivery: int) -> None:
+    def __init__(self, match: Match, given: Given, delivery: int) -> None:
         self._match, self._delivery = match, delivery
         layout, positions, header = match.layout, match.positions, match.header
-        named = [n for n in positions.values() if header.cells[n].strip()]
-        dates = frozenset(positions[field.name] for field in layout.fields if field.kind == "date")
-        self._shape = Shape(header.line, len(header.cells), max(named, default=0) + 1, dates)
-        self._clutter = Clutter(header.cells, self._shape, [positions[name] for name in layout.key])
+        present = tuple(field for field in layout.fields if field.name in positions)
+        named = [n for n in (*positions.values(), *match.markers) if header.cells[n].strip()]
+        dates = frozenset(positions[field.name] for field in present if field.kind == "date")
+        whole = frozenset(positions[field.name] for field in present if field.kind in ("int", "long"))
+        self._shape = Shape(header.line, len(header.cells), max(named, default=0) + 1, dates, whole)
+        self._clutter = Clutter(match, self._shape)
         self._respeller = Respeller(match.grid, given)
-        self._fields = layout.fields or self._inferred_fields()
+        self._fields = present or self._inferred_fields()
 
     def _inferred_fields(self) -> tuple[Field, ...]:
         match = self._match
@@ -106,7 +122,6 @@ class TextCopy:
             raise Undecided("; also ".join(causes))
         if not all(settled):
             years = self._write_once(folder)
-        header, used = self._match.header.cells, set(self._match.positions.values())
         return Reading(
             version=self._match.layout.version,
             rows=years.total(),
@@ -114,9 +129,12 @@ class TextCopy:
             skipped_lines=self._clutter.skipped,
             sheet=self._match.grid.sheet,
             dates=(min(self._days), max(self._days)) if self._days else None,
-            header=header,
+            header=self._match.header.cells,
             kinds={field.name: field.kind for field in self._fields},
-            extra_columns=[cell.strip() for n, cell in enumerate(header) if n not in used and cell.strip()],
+            extra_columns=list(self._match.unknown.values()),
+            deletions=self._deletions,
+            delete_when=self._match.delete_when,
+            notes=[*(note for choice in choices for note in choice.notes), *self._notes.values()],
             renamed=self._match.renamed,
             shown={c.setting: c.options[next(iter(c.proofs))] for c in choices if len(c.proofs) == 1},
             assumed={name: value for choice in choices for name, value in choice.assumed.items()},
@@ -126,15 +144,15 @@ class TextCopy:
         parts = _Parts(folder)
         years: Counter[int] = Counter()
         self._days: list[date] = []
-        try:
-            for block in self._clutter.remove(self._match.grid.blocks(self._shape)):
-                columns = self._columns(block)
+        self._deletions = 0
+        self._notes: dict[str, str] = {}
+        blocks = _ahead(self._match.grid.blocks(self._shape))
+        with closing(parts), closing(blocks), closing(_ahead(map(self._columns, self._clutter.remove(blocks)))) as read:
+            for columns in read:
                 counted = columns[YEAR].to_numpy()
                 first = int(counted.min())
                 years.update({first + n: int(rows) for n, rows in enumerate(np.bincount(counted - first)) if rows})
                 parts.write(columns)
-        finally:
-            parts.close()
         return years
 
     def _columns(self, block: Block) -> dict[str, Any]:
@@ -147,6 +165,10 @@ class TextCopy:
         cells = block.columns
         if block.ragged:
             cells = self._note_ragged(block, columns)
+        if self._match.markers:
+            columns[DELETED] = self._deleted(block, cells)
+        if self._match.grid.has_error_cells:
+            cells = self._without_errors(block, cells, columns)
         for field in self._fields:
             respelled = self._respeller.respell(cells[self._match.positions[field.name]], field)
             if respelled.written is not None:
@@ -166,4 +188,38 @@ class TextCopy:
         faults = [f"the row has {len(row.cells)} cells, the header {self._shape.width}" for row in rows]
         for name, values in ((FAULT, faults), (RAW, [row.raw for row in rows])):
             columns[name] = pc.replace_with_mask(pa.nulls(len(mask), pa.string()), mask, pa.array(values))
-        return [pc.if_else(mask, "", column.cast(pa.string())) for column in block.columns]
+        return [pc.if_else(mask, "", as_text(column)) for column in block.columns]
+
+    def _deleted(self, block: Block, cells: list[Any]) -> Any:
+        match, whole = self._match, ~np.isin(block.lines, list(block.ragged))
+        deleted = np.zeros(len(whole), bool)
+        for position, values in match.markers.items():
+            marks = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(cells[position])))
+            deleted |= whole & pc.is_in(marks, pa.array(values, pa.string())).to_numpy(zero_copy_only=False)
+        if match.lacking and len(kept := block.lines[whole & ~deleted]):
+            table, names = match.layout.table, ", ".join(field.name for field in match.lacking)
+            raise Mismatch(table, f"line {kept[0]} is no deletion, so it needs these columns of {table}: {names}")
+        self._deletions += int(deleted.sum())
+        return pa.array(deleted)
+
+    def _without_errors(self, block: Block, cells: list[Any], columns: dict[str, Any]) -> list[Any]:
+        """A workbook's error fails as a number or date by itself, but would pass for text."""
+        cells, layout = list(cells), self._match.layout
+        for field in self._fields:
+            position = self._match.positions[field.name]
+            if (index := pc.index(cells[position], UNCALCULATED).as_py()) >= 0:
+                raise Refusal(
+                    f"the formula for {field.name} on line {block.lines[index]} was never calculated; "
+                    "open the workbook in a spreadsheet program, recalculate and save it"
+                )
+            errors = pc.is_in(cells[position], pa.array(CELL_ERRORS))
+            if field.kind != "text" or (index := pc.index(errors, True).as_py()) < 0:
+                continue
+            if layout.fields and (field.required or field.name in layout.key):
+                earlier = columns.get(FAULT, pa.nulls(len(errors), pa.string()))
+                columns[FAULT] = pc.if_else(errors, f"{field.name} is an error in the workbook", earlier)
+            else:
+                first = f"{cells[position][index]} on line {block.lines[index]}"
+                self._notes.setdefault(field.name, f"its errors in {field.name}, such as {first}, were left empty")
+                cells[position] = pc.if_else(errors, "", cells[position])
+        return cells

@@ -4,9 +4,13 @@ import codecs
 import gzip
 import math
 import re
+import tarfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -14,6 +18,7 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
 
 _CHUNK_BYTES = 4 * limits.MIB
+_STRAY_ZEROS = 8
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le"]
 # Windows-1252 decodes nearly any bytes, so UTF-8 text pasted into such a file would be garbled unseen.
 _UTF8_ACCENT = re.compile(rb"\xc3[\x80-\xbf]")
@@ -56,18 +61,55 @@ def _enforce_line_length(data: bytes) -> None:
         start = end + 1
 
 
+def _without_padding(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Zero bytes at the end are padding after a whole line; in mid-line, the room kept for a copy that broke off."""
+    zeros, last = 0, b""
+    for block in blocks:
+        if text := block.rstrip(b"\0"):
+            yield bytes(zeros) + text if last else text.lstrip(b"\0")
+            zeros, last = 0, text[-1:]
+        zeros += len(block) - len(text)
+        limits.enforce(zeros, limits.PADDING_BYTES, "its number of zero bytes in a row")
+    if zeros > _STRAY_ZEROS and last not in (b"\n", b"\r", b"\x1a"):
+        raise Refusal("it breaks off in mid-line and ends in zero bytes, like an unfinished copy; copy it again")
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file, or one part of a packed table folder."""
+
+    path: Path
+    part: tarfile.TarInfo | None = None
+
+    @property
+    def size(self) -> int:
+        return self.part.size if self.part else self.path.stat().st_size
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        if self.part is None:
+            with self.path.open("rb") as file:
+                yield file
+        else:
+            with tarfile.open(self.path, "r:") as packed:
+                yield packed.extractfile(self.part)
+
+    def start(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+
 class TextStream:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, content: Content) -> None:
+        self.content = content
 
     def _blocks(self, size: int) -> Iterator[bytes]:
-        with self._path.open("rb") as file:
-            packed = file.peek(2).startswith(b"\x1f\x8b")
-            limit = max(self._path.stat().st_size * limits.UNPACKED_RATIO, 64 * limits.MIB)
+        with self.content.open() as file:
+            packed, limit = file.peek(2).startswith(b"\x1f\x8b"), limits.unpacked_limit(self.content.size)
             reader, total = gzip.GzipFile(fileobj=file) if packed else file, 0
             while block := reader.read(size):
                 total += len(block)
-                limits.enforce(total, min(limit, limits.UNPACKED_BYTES), "its unpacked size in bytes")
+                limits.enforce(total, limit, "its unpacked size in bytes")
                 yield block
 
     @cached_property
@@ -77,10 +119,11 @@ class TextStream:
     def chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
         """Plain ASCII needs no decoding, so the first chunk that is not ASCII shows the encoding."""
         blocks, encoding = self._blocks(size), None
-        if self._start.count(0) > len(self._start) // 4:
-            wide = codecs.iterdecode(blocks, _encoding_of(self._start[:8192], _WIDE))
+        start = self._start.strip(b"\0")
+        if start.count(0) > len(start) // 4:
+            wide = codecs.iterdecode(blocks, _encoding_of(self._start[: min(len(start) + len(start) % 2, 8192)], _WIDE))
             blocks, encoding = (text.encode() for text in wide), "utf_8"
-        for number, chunk in enumerate(_whole_lines(blocks)):
+        for number, chunk in enumerate(_whole_lines(_without_padding(blocks))):
             if not chunk.isascii():
                 encoding = encoding or _encoding_of(chunk, _NARROW)
                 if encoding == "cp1252" and _UTF8_ACCENT.search(chunk):
