@@ -1,3 +1,4 @@
+import gzip
 import json
 import time
 from collections import Counter
@@ -8,6 +9,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from adventureworks_assets.digest import file_sha256
+from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.manifest import parse_manifest
+from adventureworks_assets.sources.opening import open_source
 from adventureworks_assets_tests.support.figures import assert_published, totals_in
 from adventureworks_assets_tests.support.project import sale
 from adventureworks_assets_tests.support.servers import free_port, http_server
@@ -45,6 +49,9 @@ class Site:
                     self.answer(503, Retry_After=1)
                 elif fault == "cut":
                     self.answer(200, path.read_bytes()[:20], Content_Length=path.stat().st_size)
+                elif fault in ("gzip", "cut gzip"):
+                    packed = gzip.compress(path.read_bytes())
+                    self.answer(200, packed if fault == "gzip" else packed[: len(packed) // 2], Content_Encoding="gzip")
                 elif fault == "moved":
                     self.answer(302, Location=f"{site.elsewhere}/moved{self.path}")
                 elif fault != "drop" and self.headers["If-None-Match"] == file_sha256(path):
@@ -133,3 +140,22 @@ def test_the_token_goes_to_its_own_host_only_and_is_stored_nowhere(project, serv
 def test_a_bad_manifest_is_refused(project, entries, cause):
     use_manifest(project, f"http://127.0.0.1:{free_port()}", entries)
     assert cause in project.refused()
+
+
+def test_a_zip_url_is_one_entry_and_a_compressed_answer_must_be_whole(tmp_path, serve):
+    (tmp_path / "Raw Data.zip").write_text(content := "".join(f"{n * n}\n" for n in range(50_000)))
+    site = Site(tmp_path, ["cut gzip", "gzip"])
+    source = open_source(f"{serve(site)}/Raw%20Data.zip?sig=hush", None, Settings(lake="lake"), False, False)
+    (entry,) = source.entries()
+    assert entry.name == "Raw Data.zip" and "hush" not in entry.origin
+    assert source.fetch(entry, tmp_path / "copy", None).path.read_text() == content
+    assert site.asked == {"Raw Data.zip": 2}
+
+
+def test_relative_urls_keep_the_query_of_the_base_and_absolute_ones_do_not():
+    listed = json.dumps(["a.csv", "/2016/b.csv?v=2&sp=w", "http://127.0.0.1:2/c.csv"]).encode()
+    assert list(parse_manifest(listed, "http://127.0.0.1:1/raw?sp=r&sig=a%2Fb").values()) == [
+        "http://127.0.0.1:1/raw/a.csv?sp=r&sig=a%2Fb",
+        "http://127.0.0.1:1/raw/2016/b.csv?v=2&sp=w&sig=a%2Fb",
+        "http://127.0.0.1:2/c.csv",
+    ]

@@ -11,9 +11,12 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from adventureworks_assets.errors import Refusal, Unavailable
+from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.bucket import BucketSource
 from adventureworks_assets.sources.folder import FolderSource
-from adventureworks_assets.storage import LocalStore
+from adventureworks_assets.sources.opening import open_source
+from adventureworks_assets.storage import LocalStore, open_store
+from adventureworks_assets_tests.support import clouds
 from adventureworks_assets_tests.support.reading import SALES, Desk, sale
 
 PART = "part-0000{}-3f1c9a52-0a1b-4c2d-8e3f-5a6b7c8d9e0f-c000.csv"
@@ -174,3 +177,25 @@ def test_typed_parquet_gives_the_values_that_text_would(tmp_path):
     assert (first["first_name"], first["birth_date"], first["income"]) == ("Zoë", date(1980, 3, 4), Decimal("90.125"))
     assert (large["customer_key"], large["written"]["customer_key"]) == (None, str(2**40))
     assert keyless["customer_key"] is None
+
+
+def test_a_table_folder_on_s3_packs_as_it_does_on_disk(tmp_path, monkeypatch):
+    shelf = Shelf(tmp_path, "folder")
+    write_deltalake(shelf.folder / "web", arrow(sale(1), sale("2 %")), partition_by=["OrderNumber"])
+    with clouds.s3() as (url, variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        store = open_store(url)
+        for file in LocalStore(shelf.folder).files(""):
+            store.write(f"raw/{file.key}", (shelf.folder / file.key).read_bytes())
+        store.write("raw.zip", b"")
+        assert [e.name for e in open_source(f"{url}/raw.zip", None, Settings(lake="x"), False, False).entries()] == [
+            "raw.zip"
+        ]
+        for location in f"{url}/raw", f"{url}/raw/web":
+            source = open_source(location, None, Settings(lake="x"), False, False)
+            (entry,) = source.entries()
+            fetched = source.fetch(entry, tmp_path / "download", None)
+            assert (entry.name, fetched.sha256) == ("web", shelf.fetch()[1].sha256)
+        source.remove(entry, fetched.sha256)
+        assert store.files("raw") == []

@@ -3,9 +3,14 @@
 import random
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+from deltalake import write_deltalake
 
 from adventureworks_assets.sample.generator import generate
 from benchmarks.harness import WORK, fresh, ours, report, require_figures, scaled
@@ -57,7 +62,29 @@ def a_file_a_day(folder: Path, scale: int) -> None:
         path.unlink()
 
 
-SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows]
+def a_zip(folder: Path, scale: int) -> None:
+    shutil.make_archive(str(folder / "everything"), "zip", scaled(scale))
+
+
+def _typed_sales(folder: Path, scale: int) -> Iterator[pa.Table]:
+    """Each year's sales, after the other files have been copied."""
+    shutil.copytree(scaled(scale), folder, ignore=shutil.ignore_patterns("*Sales*"))
+    for path in sorted(scaled(scale).glob("*Sales*")):
+        sales = arrow_csv.read_csv(path, convert_options=arrow_csv.ConvertOptions(timestamp_parsers=["%m/%d/%Y"]))
+        yield sales.cast(pa.schema(f.with_type(pa.date32()) if "Date" in f.name else f for f in sales.schema))
+
+
+def a_delta_table(folder: Path, scale: int) -> None:
+    for sales in _typed_sales(folder, scale):
+        write_deltalake(folder / "sales", sales, mode="append")
+
+
+def partitioned_parquet(folder: Path, scale: int) -> None:
+    for sales in _typed_sales(folder, scale):
+        pq.write_to_dataset(sales, folder / "sales", partition_cols=["TerritoryKey"])
+
+
+SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows, a_zip, a_delta_table, partitioned_parquet]
 SHAPES = [*SAME_FIGURES, two_million_customers, twelve_years, four_years, a_file_a_day]
 
 

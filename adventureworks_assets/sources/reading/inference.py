@@ -22,13 +22,17 @@ _PATTERNS: dict[Kind, str] = {
     "date": r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}",
     "timestamp": r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
 }
+_CLOCK = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?i: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?"
+_ANY_TIMESTAMP = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})(?:{_CLOCK})?"
 _NUMBERS: list[Kind] = ["long", "money", "double"]
 _WORDS = {"long": "whole numbers", "money": "decimals", "double": "floating-point numbers", "text": "text"}
 
 
 def infer_kinds(
-    blocks: Iterable[Block], positions: Mapping[str, int], declared_text: frozenset[int]
+    blocks: Iterable[Block], positions: Mapping[str, int], declared_text: frozenset[int], any_spelling: bool
 ) -> dict[str, Kind]:
+    """Without `any_spelling`, only ISO times are timestamps: the columns of extra tables must keep their types."""
+    patterns = _PATTERNS | {"timestamp": _ANY_TIMESTAMP} if any_spelling else _PATTERNS
     possible = {
         name: [kind for kind in _PATTERNS if n not in declared_text or kind in ("date", "timestamp")]
         for name, n in positions.items()
@@ -39,7 +43,7 @@ def infer_kinds(
         for name, n in positions.items():
             values = _values(block.columns[n] if whole is None else block.columns[n].filter(whole))
             if len(values) and kinds[name] != "text":
-                possible[name] = [kind for kind in possible[name] if _all_fit(values, kind)]
+                possible[name] = [kind for kind in possible[name] if _all_fit(values, patterns[kind])]
                 kinds[name] = next(iter(possible[name]), "text")
     return kinds
 
@@ -53,8 +57,8 @@ def _values(column: Any) -> Any:
     )
 
 
-def _all_fit(values: Any, kind: Kind) -> bool:
-    return all_true(pc.match_substring_regex(values, f"^(?:{_PATTERNS[kind]})$"))
+def _all_fit(values: Any, pattern: str) -> bool:
+    return all_true(pc.match_substring_regex(values, f"^(?:{pattern})$"))
 
 
 def merge_kinds(files: Iterable[tuple[str, Mapping[str, Kind]]]) -> dict[str, Kind]:

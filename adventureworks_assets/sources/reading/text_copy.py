@@ -84,29 +84,31 @@ class _Parts:
             self._writer.close()
 
 
+def _shape(match: Match) -> Shape:
+    header, positions = match.header, match.positions
+    kinds = {positions[field.name]: field.kind for field in match.layout.fields if field.name in positions}
+    named = [n for n in (*positions.values(), *match.markers) if header.cells[n].strip()]
+    dates = frozenset(n for n, kind in kinds.items() if kind == "date")
+    whole = frozenset(n for n, kind in kinds.items() if kind in ("int", "long"))
+    return Shape(header.line, len(header.cells), max(named, default=0) + 1, dates, whole)
+
+
+def inferred_fields(match: Match, any_spelling: bool = False) -> tuple[Field, ...]:
+    shape = _shape(match)
+    blocks = Clutter(match, shape).remove(match.grid.blocks(shape))
+    return tuple(
+        Field(name, kind)
+        for name, kind in infer_kinds(blocks, match.positions, match.grid.text_columns, any_spelling).items()
+        if kind != "empty" or match.header.cells[match.positions[name]].strip()
+    )
+
+
 class TextCopy:
     def __init__(self, match: Match, given: Given, delivery: int) -> None:
-        self._match, self._delivery = match, delivery
-        layout, positions, header = match.layout, match.positions, match.header
-        present = tuple(field for field in layout.fields if field.name in positions)
-        named = [n for n in (*positions.values(), *match.markers) if header.cells[n].strip()]
-        dates = frozenset(positions[field.name] for field in present if field.kind == "date")
-        whole = frozenset(positions[field.name] for field in present if field.kind in ("int", "long"))
-        self._shape = Shape(header.line, len(header.cells), max(named, default=0) + 1, dates, whole)
+        self._match, self._delivery, self._shape = match, delivery, _shape(match)
         self._clutter = Clutter(match, self._shape)
         self._respeller = Respeller(match.grid, given)
-        self._fields = present or self._inferred_fields()
-
-    def _inferred_fields(self) -> tuple[Field, ...]:
-        match = self._match
-        kinds = infer_kinds(
-            self._clutter.remove(match.grid.blocks(self._shape)), match.positions, match.grid.text_columns
-        )
-        return tuple(
-            Field(name, kind)
-            for name, kind in kinds.items()
-            if kind != "empty" or match.header.cells[match.positions[name]].strip()
-        )
+        self._fields = tuple(f for f in match.layout.fields if f.name in match.positions) or inferred_fields(match)
 
     def write(self, folder: Path) -> Reading:
         """One pass as a rule; a second if evidence late in the file overturns how it began."""

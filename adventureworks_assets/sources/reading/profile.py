@@ -1,0 +1,60 @@
+"""What a file holds, where no table says what to expect."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.reading.formats import open_grids, refusing_damage
+from adventureworks_assets.sources.reading.layout import FAULT, Field, Layout, Reading, parsed
+from adventureworks_assets.sources.reading.matching import Match, match_extra, require_header
+from adventureworks_assets.sources.reading.reader import Reader
+from adventureworks_assets.sources.reading.respelling import ARROW_TYPES
+from adventureworks_assets.sources.reading.text_copy import inferred_fields
+
+_GUESSES = {"date_order": "mdy", "decimal_mark": "."}
+
+
+@dataclass(frozen=True)
+class Profile:
+    reading: Reading
+    """Its `assumed` holds what the file leaves open, and a setting or a guess decided."""
+    headers: dict[str, str]
+    """Each column's name as the file spells it."""
+    rows: pa.Table
+    """The first whole rows, typed as `reading.kinds` says."""
+
+
+def profile(name: str, path: Path, settings: Settings, most_rows: int = 1_000_000) -> list[Profile]:
+    """One for a file or table folder, and one for each visible sheet. Raises Refusal for what is no table."""
+    reader = Reader(settings, (), ())
+    with refusing_damage():
+        grids = open_grids(path)
+        is_workbook = all(grid.sheet is not None for grid in grids)
+        tables = [[grid] for grid in grids if not grid.set_aside] if is_workbook else [list(grids)]
+        return [_profile(name, match_extra("<table>", each, {}, {}), reader, most_rows) for each in tables]
+
+
+def _profile(name: str, match: Match, reader: Reader, most_rows: int) -> Profile:
+    require_header(match)
+    fields = inferred_fields(match, any_spelling=True)
+    with TemporaryDirectory() as folder:
+        reading = reader.read(name, replace(match, layout=Layout("", fields)), 0, Path(folder), _GUESSES)
+        rows = _first_rows(Path(folder), fields, most_rows)
+    return Profile(reading, {f.name: match.header.cells[match.positions[f.name]].strip() for f in fields}, rows)
+
+
+def _first_rows(copy: Path, fields: tuple[Field, ...], most_rows: int) -> pa.Table:
+    stored = [parsed(f.name, f.kind) if f.kind in ARROW_TYPES else f.name for f in fields]
+    schema = pa.schema([(f.name, ARROW_TYPES.get(f.kind, pa.string())) for f in fields])
+    batches: list[pa.RecordBatch] = []
+    for part in sorted(copy.iterdir(), key=lambda part: int(part.stem)):
+        for batch in pq.ParquetFile(part).iter_batches():
+            if sum(map(len, batches)) >= most_rows:
+                break
+            whole = batch.filter(batch[FAULT].is_null()) if FAULT in batch.schema.names else batch
+            batches.append(pa.record_batch([whole[name] for name in stored], schema=schema))
+    return pa.Table.from_batches(batches, schema)[:most_rows]
