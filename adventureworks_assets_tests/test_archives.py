@@ -88,3 +88,8 @@ def test_a_zip_is_a_source_of_one_entry(tmp_path):
     (entry,) = source.entries()
     assert (entry.name, is_manifest(location)) == ("Raw Data.ZIP", False)
     assert source.fetch(entry, tmp_path / "copy", None).path.read_bytes() == content
+
+
+def test_a_name_in_utf8_is_read_without_its_flag(tmp_path):
+    content = zipped({"Zo--.csv": "a"}).replace(b"--", "ë".encode())
+    assert list(unpack(tmp_path, content)) == ["february.zip/Zoë.csv"]

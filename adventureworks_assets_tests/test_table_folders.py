@@ -125,7 +125,7 @@ def test_parts_without_headers_are_refused(shelf):
 
 
 def test_files_that_are_only_filed_like_a_table_stand_for_themselves(shelf):
-    names = ["part-00000.csv", "year=2016/Returns.csv", "year=2016/Sales.csv"]
+    names = ["old/year=2015/Sales.xlsx", "part-00000.csv", "year=2016/Returns.csv", "year=2016/Sales.csv"]
     for name in names:
         shelf.put(name, b"a")
     assert shelf.names() == names

@@ -61,6 +61,7 @@ def test_a_header_is_found_below_a_long_preamble(desk):
         ("Source: the register,,,", []),
         ("\nPrinted in May,,,\nConfidential", []),
         ("Total,,,", []),
+        ("```", []),
     ],
 )
 def test_a_sparse_last_row_with_a_text_key_is_data_and_a_footnote_is_not(desk, end, shops):

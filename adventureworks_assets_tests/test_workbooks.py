@@ -117,3 +117,10 @@ def test_dates_count_from_the_workbooks_own_epoch(desk, date_1904, serial):
     day = date(2016, 1, 15)
     name = workbook(desk, {"Sales": [SALES, sale(1, serial), sale(2, day)]}, date_1904=date_1904)
     assert desk.column("order_date", name) == [day, day]
+
+
+def test_a_note_beside_a_narrow_table_is_not_that_table_without_its_header(desk):
+    name = workbook(desk, {"Days": [["Date"], ["2016-01-15"]], "Notes": [["Checked on 3 May"]]}, "Calendar.xlsx")
+    assert loaded(desk.identify(name)) == [("Days", "calendar")]
+    with pytest.raises(Mismatch, match="sheet March: it has no header"):
+        desk.identify(workbook(desk, {"February": [SALES, sale(1)], "March": [sale(2)]}, "Sales.xlsx"))

@@ -5,9 +5,10 @@ import re
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
-from threading import Lock
+from threading import get_ident
 from typing import IO
 from unicodedata import normalize
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -49,6 +50,14 @@ def enforce_directory_size(path: Path) -> None:
         limits.enforce(size, limits.ARCHIVE_DIRECTORY_BYTES, "the size in bytes of its list of members")
 
 
+def _path_of(member: ZipInfo) -> str:
+    name = member.filename
+    # macOS writes UTF-8 without saying so.
+    with suppress(UnicodeError):
+        name = name.encode("cp437").decode()
+    return normalize("NFC", name).replace("\\", "/")
+
+
 class _Unpacking:
     """The limits hold for an archive together with those inside it."""
 
@@ -56,7 +65,6 @@ class _Unpacking:
         self._stamp, self._scratch = outermost.stamp, scratch
         self._byte_limit = limits.unpacked_limit(outermost.size)
         self._bytes = self._count = 0
-        self._opening = Lock()
 
     def members(self, name: str, fetched: Fetched, depth: int) -> Members:
         if not is_archive(name, fetched.path):
@@ -77,9 +85,13 @@ class _Unpacking:
         single, tables = split_tables({path: member.file_size for path, member in listed.items()})
         folder = Path(mkdtemp(dir=self._scratch))
 
+        handles: dict[int, ZipFile] = {}
+
         def open_member(path: str) -> IO[bytes]:
-            with self._opening:
-                return archive.open(listed[path])
+            # A ZipFile is not promised to be safe for several threads.
+            if get_ident() not in handles:
+                handles[get_ident()] = stack.enter_context(ZipFile(str(archive.filename)))
+            return handles[get_ident()].open(listed[path])
 
         def unpack(number: int, item: str | TableFolder) -> tuple[str, Fetched]:
             # Files are numbered, so that no name from the archive becomes a path on this machine.
@@ -90,7 +102,7 @@ class _Unpacking:
                 return item, save(iter(lambda: file.read(limits.MIB), b""), target, self._stamp)
 
         items: list[str | TableFolder] = [*single, *tables]
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        with ExitStack() as stack, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             return sorted(pool.map(unpack, range(len(items)), items), key=lambda member: member[0])
 
     def _listed(self, archive: ZipFile) -> dict[str, ZipInfo]:
@@ -101,7 +113,7 @@ class _Unpacking:
         limits.enforce(self._bytes, self._byte_limit, "its unpacked size in bytes")
         listed: dict[str, ZipInfo] = {}
         for member in archive.infolist():
-            path = normalize("NFC", member.filename).replace("\\", "/")
+            path = _path_of(member)
             if path.endswith("/"):
                 continue
             if re.match(r"/|[A-Za-z]:/", path) or ".." in path.split("/"):

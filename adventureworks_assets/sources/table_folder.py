@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 from urllib.parse import unquote
@@ -23,6 +23,7 @@ Opener = Callable[[str], AbstractContextManager[IO[bytes]]]
 
 _LOG, _UNFINISHED = "_delta_log/", "_temporary/"
 _PARTITIONED = re.compile(r"((?:[^/]+/)*?)(?:[^/=]+=[^/]*/)+([^/]+)")
+_PART_SUFFIX = re.compile(r"(?i)(\.(csv|tsv|txt|jsonl?|ndjson|parquet|parq|gz|c\d+))?")
 _PART = re.compile(r"part-(?:[mr]-)?\d+")
 _PART_OF_JOB = re.compile(r"part-\d{5}-(?:tid-\d+-)?[0-9a-f]{8}-")
 _JOB_MARKER = re.compile(r"_(SUCCESS|started_\d+|committed_\w+|(common_)?metadata)$|\..*\.crc$")
@@ -158,6 +159,8 @@ def _owners_of_parts(keys: Collection[str]) -> dict[str, str]:
         prefix = found[1] if found else key.removesuffix(file)
         if not _is_data(key):
             markers |= {key: prefix} if _JOB_MARKER.match(file) else {}
+        elif not _PART_SUFFIX.fullmatch(PurePosixPath(file).suffix):
+            continue
         elif found:
             partitioned[prefix][key] = _words(file)
         elif _PART_OF_JOB.match(file) or (_PART.match(file) and f"{prefix}_SUCCESS" in keys):

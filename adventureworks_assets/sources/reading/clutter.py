@@ -20,6 +20,7 @@ from adventureworks_assets.sources.reading.respelling import all_true
 from adventureworks_assets.sources.reading.spelling import looks_like_date
 
 _RULER = re.compile(r"[-=_*~#+|\s\x1a]*|(<{7}|>{7}|\|{7}) .*")
+_FENCE = re.compile(r"```\w*")
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?")
 _LONGEST_FOOTNOTE = 200
 
@@ -100,7 +101,11 @@ class Clutter:
         filled = {n: text for n, cell in enumerate(row.cells) if (text := cell.strip())}
         if any(filled.get(n, "").lower() in values - {""} for n, values in self._markers.items()):
             return "data"
-        if not filled or (self._key and _RULER.fullmatch(" ".join(filled.values()))):
+        if (
+            not filled
+            or _FENCE.fullmatch(" ".join(filled.values()))
+            or (self._key and _RULER.fullmatch(" ".join(filled.values())))
+        ):
             self._last_blank = row.line
             return "blank"
         names = {n: squash(text) for n, text in filled.items()}

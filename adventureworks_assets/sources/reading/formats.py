@@ -42,8 +42,6 @@ def _open_single(content: Content) -> Sequence[Grid]:
     magic = content.start(4)
     if magic == b"PAR1":
         return [ParquetGrid(content)]
-    if magic == _ZIP:
-        raise Refusal("it is a workbook or an archive; move it out of the column=value folders")
     if magic == b"\xd0\xcf\x11\xe0":
         raise Refusal("it is an old or password-protected workbook; save it as plain xlsx or CSV")
     stream = TextStream(content)

@@ -20,7 +20,7 @@ _LIKENESS = 0.7
 def distinct(cells: Sequence[str]) -> Sequence[str]:
     """The cells, with signs spelled out where nothing else tells two apart, as in `Margin %` and `Margin $`."""
     counts = Counter(map(squash, cells))
-    return [cell.translate(_SPELLED) if counts[squash(cell)] > 1 else cell for cell in cells]
+    return [cell.translate(_SPELLED) if squash(cell) and counts[squash(cell)] > 1 else cell for cell in cells]
 
 
 def applicable_renames(header: Sequence[str], renames: Mapping[str, str]) -> dict[str, str]:

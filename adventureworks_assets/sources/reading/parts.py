@@ -79,7 +79,9 @@ class FolderGrid(Grid):
         for part in self._parts:
             own, before = {name: n for n, name in enumerate(part.header.cells)}, last
             places = {n: own[name] for n, name in enumerate(self._names) if name in own}
-            repetitive, whole = (frozenset(places[n] for n in each if n in places) for each in shape[3:])
+            repetitive, whole = (
+                frozenset(places[n] for n in each if n in places) for each in (shape.repetitive, shape.whole)
+            )
             width = len(part.header.cells)
             for block in part.grid.blocks(Shape(part.header.line, width, width, repetitive, whole)):
                 columns = [

@@ -96,7 +96,9 @@ class Reader:
             cause = f"it replaces a file of {earlier_table} but has no header of that table"
             raise Mismatch(earlier_table, cause if str(why) == NO_TABLE else f"{cause}: {why}") from None
 
-    def _match(self, name: str, grids: Sequence[Grid], hinted: Layout | None, earlier_table: str | None) -> Match:
+    def _match(
+        self, name: str, grids: Sequence[Grid], hinted: Layout | None, earlier_table: str | None, is_alone: bool = True
+    ) -> Match:
         columns, delete_when = self._configuration.columns, self._configuration.form_of(name).delete_when or {}
         if extra := extra_rule(name, self._configuration):
             match = match_extra(extra[0], grids, columns, delete_when)
@@ -107,7 +109,8 @@ class Reader:
         try:
             return Matcher(self._layouts, columns, delete_when).match(grids, hinted, name, earlier_table)
         except Unrelated:
-            if hinted:
+            # Among other sheets, any note with a number would look like a row of a narrow table.
+            if hinted and (is_alone or len(hinted.fields) > 2):
                 refuse_if_headless(grids, hinted)
             raise
 
@@ -123,8 +126,8 @@ class Reader:
         for grid in chosen:
             try:
                 if not reasons[grid] and any("".join(row.cells).strip() for row in grid.top):
-                    own = hinted_table(str(grid.sheet), self._layouts)
-                    found.append(self._match(name, [grid], own or hinted, earlier_table))
+                    hint = hinted_table(str(grid.sheet), self._layouts) or hinted
+                    found.append(self._match(name, [grid], hint, earlier_table, is_alone=len(chosen) == 1))
             except Unrelated as why:
                 reasons[grid] = str(why)
             except Mismatch as mismatch:
