@@ -124,3 +124,10 @@ def test_a_note_beside_a_narrow_table_is_not_that_table_without_its_header(desk)
     assert loaded(desk.identify(name)) == [("Days", "calendar")]
     with pytest.raises(Mismatch, match="sheet March: it has no header"):
         desk.identify(workbook(desk, {"February": [SALES, sale(1)], "March": [sale(2)]}, "Sales.xlsx"))
+
+
+def test_a_garbled_workbook_is_refused(desk):
+    with zipfile.ZipFile(desk.folder / "Sales.xlsx", "w") as book:
+        book.writestr("xl/workbook.xml", '<?xml version="1.0" encoding="UT0-8"?><workbook/>')
+    with pytest.raises(Mismatch, match="damaged"):
+        desk.identify("Sales.xlsx")

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -23,7 +22,7 @@ from adventureworks_assets.sources.reading.workbook import workbook_grids
 from adventureworks_assets.sources.table_folder import INDEX
 
 _ZIP = b"PK\x03\x04"
-_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, ParseError, CalamineError)
+_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, tarfile.TarError, CalamineError)
 
 
 def open_grids(path: Path) -> Sequence[Grid]:

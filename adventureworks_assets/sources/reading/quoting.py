@@ -16,7 +16,7 @@ class Quoting:
     def standard(self, chunk: bytes) -> bytes:
         if b"\\" not in chunk:
             return chunk
-        if not self._escapes and b'\\"' in chunk:
+        if not self._escapes and b'\\"' in chunk and not self._fits(chunk, _STANDARD):
             self._escapes = any(map(self._only_escapes_fit, [chunk, *chunk.splitlines()]))
         if not self._escapes:
             return chunk

@@ -79,6 +79,18 @@ def _text(value: object) -> str:
 
 def workbook_grids(path: Path) -> list[SheetGrid]:
     """The sheets that are not empty."""
+    try:
+        sheets, epoch = _read_markup(path)
+    except (ElementTree.ParseError, LookupError, RuntimeError, ValueError) as error:
+        # So `zipfile` and the XML parser report a garbled method, flag, encoding or number.
+        raise BadZipFile(str(error)) from None
+    with path.open("rb") as file:
+        workbook = CalamineWorkbook.from_filelike(file)
+    loaded = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
+    return [SheetGrid(sheet, sheets[name], epoch) for name, sheet in loaded.items() if sheet.end is not None]
+
+
+def _read_markup(path: Path) -> tuple[dict[str, _Markup], date]:
     enforce_directory_size(path)
     with ZipFile(path) as archive:
         if not any(name.startswith("xl/") for name in archive.namelist()):
@@ -89,11 +101,7 @@ def workbook_grids(path: Path) -> list[SheetGrid]:
         for markup in sheets.values():
             if markup.path in with_formulas:
                 markup.unread = _unread_cells(archive, markup.path, _is_set(book, "calcPr", "fullCalcOnLoad"))
-    with path.open("rb") as file:
-        workbook = CalamineWorkbook.from_filelike(file)
-    loaded = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
-    epoch = _EPOCHS[_is_set(book, "workbookPr", "date1904")]
-    return [SheetGrid(sheet, sheets[name], epoch) for name, sheet in loaded.items() if sheet.end is not None]
+    return sheets, _EPOCHS[_is_set(book, "workbookPr", "date1904")]
 
 
 def _xml(archive: ZipFile, path: str) -> ElementTree.Element:
