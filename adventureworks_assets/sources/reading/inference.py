@@ -10,7 +10,7 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.grid import Block
 from adventureworks_assets.sources.reading.layout import Kind
 from adventureworks_assets.sources.reading.respelling import all_true
-from adventureworks_assets.sources.reading.spelling import NULL_WORDS
+from adventureworks_assets.sources.reading.spelling import CELL_ERRORS, NULL_WORDS
 
 # A leading zero marks a code, such as a postal code, and more than 18 digits an identifier.
 _GROUPED = r"[1-9]\d{0,2}(?:,\d{3}){1,3}(?:\.\d{1,4})?|[1-9]\d{0,2}(?:\.\d{3}){1,3},\d{1,4}"
@@ -22,11 +22,17 @@ _PATTERNS: dict[Kind, str] = {
     "date": r"\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}",
     "timestamp": r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
 }
+_CLOCK = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?i: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?"
+_ANY_TIMESTAMP = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})(?:{_CLOCK})?"
 _NUMBERS: list[Kind] = ["long", "money", "double"]
 _WORDS = {"long": "whole numbers", "money": "decimals", "double": "floating-point numbers", "text": "text"}
 
 
-def infer_kinds(blocks: Iterable[Block], positions: Mapping[str, int], declared_text: set[int]) -> dict[str, Kind]:
+def infer_kinds(
+    blocks: Iterable[Block], positions: Mapping[str, int], declared_text: frozenset[int], any_spelling: bool
+) -> dict[str, Kind]:
+    """Without `any_spelling`, only ISO times are timestamps: the columns of extra tables must keep their types."""
+    patterns = _PATTERNS | {"timestamp": _ANY_TIMESTAMP} if any_spelling else _PATTERNS
     possible = {
         name: [kind for kind in _PATTERNS if n not in declared_text or kind in ("date", "timestamp")]
         for name, n in positions.items()
@@ -37,18 +43,22 @@ def infer_kinds(blocks: Iterable[Block], positions: Mapping[str, int], declared_
         for name, n in positions.items():
             values = _values(block.columns[n] if whole is None else block.columns[n].filter(whole))
             if len(values) and kinds[name] != "text":
-                possible[name] = [kind for kind in possible[name] if _all_fit(values, kind)]
+                possible[name] = [kind for kind in possible[name] if _all_fit(values, patterns[kind])]
                 kinds[name] = next(iter(possible[name]), "text")
     return kinds
 
 
 def _values(column: Any) -> Any:
-    values = pc.utf8_trim_whitespace(column.unique())
-    return values.filter(pc.invert(pc.is_in(pc.utf8_lower(values), pa.array(sorted(NULL_WORDS)))))
+    values = pc.utf8_trim_whitespace(column.unique().cast(pa.string()))
+    return values.filter(
+        pc.invert(
+            pc.is_in(pc.utf8_lower(values), pa.array(sorted(NULL_WORDS | {error.lower() for error in CELL_ERRORS})))
+        )
+    )
 
 
-def _all_fit(values: Any, kind: Kind) -> bool:
-    return all_true(pc.match_substring_regex(values, f"^(?:{_PATTERNS[kind]})$"))
+def _all_fit(values: Any, pattern: str) -> bool:
+    return all_true(pc.match_substring_regex(values, f"^(?:{pattern})$"))
 
 
 def merge_kinds(files: Iterable[tuple[str, Mapping[str, Kind]]]) -> dict[str, Kind]:
