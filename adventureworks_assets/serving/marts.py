@@ -1,21 +1,18 @@
 """Marts into DuckDB, through dagster-duckdb-pyspark's IO manager."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import pyarrow as pa
-from dagster._core.definitions.resource_definition import Resources
 from dagster_duckdb_pyspark import DuckDBPySparkIOManager, DuckDBPySparkTypeHandler
 from pyspark.sql import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as ConnectDataFrame
 from pyspark.sql.utils import is_remote
 
-from adventureworks_assets.serving.views import OFFLINE, identifier
-
-# Given a plain mapping, each output context would set up a whole Dagster instance.
-_NO_RESOURCES: Any = Resources()
+from adventureworks_assets.serving.views import identifier
 
 
 def _to_arrow(frame: Any) -> Any:
@@ -49,12 +46,18 @@ class MartIOManager(DuckDBPySparkIOManager):
         return [MartTypeHandler()]
 
 
-def load_marts(database: Path, marts: Mapping[str, DataFrame]) -> None:
+def load_marts(
+    database: Path, config: dict[str, Any], marts: Mapping[str, DataFrame], instance: dg.DagsterInstance | None
+) -> None:
     """Fill the marts' empty tables. The manager empties a table outside a transaction, so no reader
     may have this file yet."""
-    resource = MartIOManager(database=str(database), connection_config=OFFLINE)
-    manager = resource.create_io_manager(None)
-    for key, frame in marts.items():
-        config = {"database": resource.database, "connection_config": resource.connection_config}
-        context = dg.build_output_context(asset_key=key.split("/"), resource_config=config, resources=_NO_RESOURCES)
-        manager.handle_output(context, frame)
+    manager = MartIOManager(database=str(database), connection_config=config).create_io_manager(None)
+    resource_config = {"database": str(database), "connection_config": config}
+    # Built once: given none, each output context would set up a whole Dagster instance.
+    resources: Any
+    with dg.build_resources({}, instance) as resources, ThreadPoolExecutor(4) as pool:
+        contexts = [
+            dg.build_output_context(asset_key=key.split("/"), resource_config=resource_config, resources=resources)
+            for key in marts
+        ]
+        list(pool.map(manager.handle_output, contexts, marts.values()))

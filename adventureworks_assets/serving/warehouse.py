@@ -2,37 +2,48 @@
 
 from collections.abc import Mapping
 
+import dagster as dg
 import duckdb
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.lake.records import Publication, Served
+from adventureworks_assets.lake.records import Publication, PublishedTable, Served
 from adventureworks_assets.quality.checks import Check, require
 from adventureworks_assets.serving.marts import load_marts
-from adventureworks_assets.serving.views import OFFLINE, column_list, create_view, identifier, select_all
+from adventureworks_assets.serving.views import NESTED, OFFLINE, column_list, identifier, literal, select_all
 from adventureworks_assets.settings import is_url
 
 MART_ROWS = 1_000_000
 """A larger mart is a view like the facts, so that publishing costs the same at any size."""
+_CONFIG = OFFLINE | {
+    # BI tools ship drivers of DuckDB 1.
+    "storage_compatibility_version": "v1.0.0",
+    # The IO manager adds this. With the same configuration, its connections share the open file.
+    "custom_user_agent": "dagster",
+}
 
 
-def publish_warehouse(lake: Lake, publication: Publication, marts: Mapping[str, DataFrame]) -> Check:
+def publish_warehouse(
+    lake: Lake, publication: Publication, marts: Mapping[str, DataFrame], instance: dg.DagsterInstance | None = None
+) -> Check:
+    """Given the run's `instance`, the marts' IO manager need not set up one of its own."""
+    # Only a view keeps the type of a nested column.
+    marts = {key: frame for key, frame in marts.items() if NESTED not in publication.tables[key].columns.values()}
     _mirror(lake, publication)
-    draft = lake.scratch() / lake.warehouse_path.name
-    # Held open under the IO manager's own configuration, so that the file is opened and closed once.
-    with duckdb.connect(draft, config=OFFLINE | {"custom_user_agent": "dagster"}) as connection:
+    aside = lake.scratch() / lake.warehouse_path.name
+    with duckdb.connect(aside, config=_CONFIG) as connection:
         connection.execute("begin")
         _create_tables(connection, lake, publication, set(marts))
         connection.execute("commit")
-        load_marts(draft, marts)
+        load_marts(aside, _CONFIG, marts, instance)
         check = _check(connection, publication)
     require([check])
     served = lake.load(Served)
     lake.renew_lock()
     lake.save(served.model_copy(update={"unconfirmed": [*served.unconfirmed[-3:], publication]}))
     # A log left by a client that wrote to the earlier file must not be replayed on this one.
-    lake.home.delete([f"{draft.name}.wal"])
-    lake.home.put(draft.name, draft, durable=True)
+    lake.home.delete([f"{aside.name}.wal"])
+    lake.home.put(aside.name, aside, durable=True)
     lake.save(Served(warehouse=publication, outputs=served.outputs))
     return check
 
@@ -40,17 +51,27 @@ def publish_warehouse(lake: Lake, publication: Publication, marts: Mapping[str, 
 def _create_tables(
     connection: duckdb.DuckDBPyConnection, lake: Lake, publication: Publication, marts: set[str]
 ) -> None:
+    for schema in sorted({key.partition("/")[0] for key in publication.tables}):
+        connection.execute(f"create schema {identifier(schema)}")
     for key, table in publication.tables.items():
+        name = identifier(*key.split("/"))
         if key in marts:
-            connection.execute(
-                f"create schema if not exists gold; create table {identifier(*key.split('/'))} ({column_list(table)})"
-            )
+            connection.execute(f"create table {name} ({column_list(table)})")
         else:
-            create_view(connection, key, select_all(table, lake.settings.home))
+            connection.execute(f"create view {name} as {select_all(table, lake.settings.home)}")
+        # Each comment is a statement of its own, so only what analysts open gets them.
+        if key.startswith("gold/"):
+            connection.execute(_comments("table" if key in marts else "view", name, table))
     connection.execute(
         "create table main.publication as select ?::timestamp as published_at_utc, ? as generated_sample",
         [publication.published_at.replace(tzinfo=None), publication.generated],
     )
+
+
+def _comments(kind: str, name: str, table: PublishedTable) -> str:
+    columns = {f"column {name}.{identifier(column)}": text for column, text in table.column_descriptions.items()}
+    described = {f"{kind} {name}": table.description} | columns
+    return ";".join(f"comment on {what} is {literal(text)}" for what, text in described.items() if text)
 
 
 def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Check:
