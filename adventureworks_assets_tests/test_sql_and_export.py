@@ -60,6 +60,15 @@ def test_files_keep_text_as_text(template, tmp_path):
     assert [(cell.value, cell.data_type) for cell in cells] == [(FORMULA, "s"), ("007", "s"), (1.2345, "n")]
 
 
+def test_a_csv_file_tells_excel_its_encoding_and_printed_csv_does_not(template, tmp_path):
+    sql = "select 'Zoë' as name, '\\xFF'::blob as raw"
+    template.cli("sql", sql, "--output", tmp_path / "out.csv")
+    template.cli("export", "gold.dim_territory", tmp_path, "--format", "csv")
+    assert (tmp_path / "out.csv").read_bytes() == 'name,raw\n"Zoë","\\xff"\n'.encode("utf-8-sig")
+    assert (tmp_path / "gold.dim_territory.csv").read_bytes().startswith(b"\xef\xbb\xbfterritory_key,")
+    assert template.cli("sql", sql, "--format", "csv") == 'name,raw\n"Zoë","\\xff"\n'
+
+
 def test_save_modes(built):
     def save(value, *mode):
         built.cli("sql", f"select {value} n, timestamp '2020-01-01' as moment", "--save", "kept", *mode)

@@ -1,5 +1,6 @@
 """A stream of rows as CSV, JSON, Parquet or a workbook."""
 
+import codecs
 import csv
 import io
 import json
@@ -35,6 +36,8 @@ def csv_batch(batch: Any, for_spreadsheets: bool) -> Any:
     def text(column: Any) -> Any:
         if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
             column = pa.array([None if value is None else _json(value) for value in column.to_pylist()], pa.string())
+        if pa.types.is_binary(column.type):
+            column = pa.array([None if value is None else _text(value) for value in column.to_pylist()], pa.string())
         if for_spreadsheets and (pa.types.is_string(column.type) or pa.types.is_dictionary(column.type)):
             return pc.replace_substring_regex(column.cast(pa.string()), _STARTS_A_FORMULA, r"'\1")
         return column
@@ -46,7 +49,8 @@ def write_csv(stream: Any, file: BinaryIO, for_spreadsheets: bool = False) -> No
     names = pa.record_batch([pa.array([name]) for name in stream.schema.names], names=stream.schema.names)
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(column[0].as_py() for column in csv_batch(names, for_spreadsheets))
-    file.write(header.getvalue().encode())
+    # Without the byte order mark, Excel reads the file in the system's code page.
+    file.write(codecs.BOM_UTF8 * for_spreadsheets + header.getvalue().encode())
     for batch in stream:
         arrow_csv.write_csv(csv_batch(batch, for_spreadsheets), file, arrow_csv.WriteOptions(include_header=False))
 
@@ -57,7 +61,13 @@ def _json(value: object) -> str:
         return f"{value:f}"
     if isinstance(value, float) and not math.isfinite(value):
         return "null"
-    return json.dumps(value, ensure_ascii=False, default=lambda v: v.isoformat() if isinstance(v, date) else str(v))
+    return json.dumps(value, ensure_ascii=False, default=_text)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return f"\\x{value.hex()}"
+    return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def write_json(stream: Any, file: BinaryIO) -> None:
@@ -95,7 +105,7 @@ def _write_workbook(stream: Any, file: BinaryIO) -> None:
                     sheet.write_datetime(line, n, value, moment if isinstance(value, datetime) else day)
                 elif isinstance(value, bool | float) or (isinstance(value, int | Decimal) and _fits_a_cell(value)):
                     sheet.write(line, n, value)
-                elif value is not None and sheet.write_string(line, n, str(value)):
+                elif value is not None and sheet.write_string(line, n, _text(value)):
                     raise Refusal(f"Row {line} has text past the {SHEET_CELL_CHARACTERS:,} characters of a cell.")
 
 
@@ -120,11 +130,11 @@ def format_of(path: Path) -> str:
 
 def write_file(stream: Any, path: Path) -> None:
     """The file appears whole or not at all."""
-    write, draft = FILE_FORMATS[format_of(path)], path.with_name(f".{path.name}.part")
+    write, partial_file = FILE_FORMATS[format_of(path)], path.with_name(f".{path.name}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with draft.open("wb") as file:
+        with partial_file.open("wb") as file:
             write(stream, file)
-        draft.replace(path)
+        partial_file.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        partial_file.unlink(missing_ok=True)
