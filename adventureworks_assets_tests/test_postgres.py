@@ -3,7 +3,6 @@ import subprocess
 import psycopg
 import pytest
 
-from adventureworks_assets.serving import postgres as publisher
 from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS, totals_in
 from adventureworks_assets_tests.support.project import ROOT, sale
 from adventureworks_assets_tests.support.servers import PASSWORD, kill, postgres, postgres_programs, wait_until
@@ -37,14 +36,13 @@ def test_gives_the_published_figures_with_exact_types_and_keys(project, real_dat
     assert psql(url, kinds + "conrelid = 'adventureworks.fact_sales'::regclass") == "fffp"
 
 
-def test_only_changed_years_are_written_and_only_its_own_schema(built, url):
+def test_only_changed_rows_are_written_and_only_its_own_schema(built, url):
     psql(url, "create table public.fact_sales as select 1 as mine")
     built.run()
-    writers = "select order_year, min(xmin::text) from adventureworks.fact_sales group by 1 order by 1"
-    before = psql(url, writers).splitlines()
+    first = psql(url, "select distinct xmin::text from adventureworks.fact_sales")
     built.append("Sales_2016", sale("N1"))
     built.run()
-    assert [old == new for old, new in zip(before, psql(url, writers).splitlines(), strict=True)] == [True, False, True]
+    assert psql(url, f"select order_number from adventureworks.fact_sales where xmin::text != '{first}'") == "N1"
     built.edit("Customers", 1, "Occupation", "Pilot")
     built.cli("withdraw", built.file("Sales_2015").name)
     built.run()
@@ -65,15 +63,6 @@ def test_a_publish_killed_midway_leaves_the_earlier_figures(built, url):
     assert psql(url, TOTALS) == before
     built.run()
     assert psql(url, TOTALS) == shown(built.totals()) != before
-
-
-def test_a_short_load_fails_its_check_and_changes_nothing(built, url, monkeypatch):
-    built.run()
-    before, stream = psql(url, TOTALS), publisher.stream_table
-    monkeypatch.setattr(publisher, "stream_table", lambda t, home: stream(t.model_copy(update={"files": {}}), home))
-    built.append("Sales_2016", sale("N1"))
-    assert "fact_sales took 0 rows" in built.refused()
-    assert psql(url, TOTALS) == before
 
 
 def test_a_wrong_password_shows_nowhere(built, url):

@@ -1,28 +1,35 @@
-"""Gold in PostgreSQL: changed years only, by COPY, in one transaction, inside one schema."""
+"""Gold in PostgreSQL: what changed, in one transaction, inside one schema."""
 
-import io
 from typing import Any
+from uuid import uuid4
 
 import psycopg
-import pyarrow.csv as arrow_csv
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.types.json import Jsonb
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable
-from adventureworks_assets.lake.records import REST, Publication, PublishedTable
+from adventureworks_assets.lake.records import Publication, PublishedTable
 from adventureworks_assets.quality.checks import Check, require
-from adventureworks_assets.serving.views import column_list, identifier, stream_table
+from adventureworks_assets.serving.postgres_rows import Loaded, TableWriter, column_types
+from adventureworks_assets.serving.postgres_swap import limit_lock_waits, swap
+from adventureworks_assets.serving.views import identifier
 from adventureworks_assets.settings import Settings, variable
 
 STATE = "_published"
+_WAYS_OUT: dict[type, str] = {
+    psycopg.errors.UntranslatableCharacter: "Use a database that was created with ENCODING 'UTF8'.",
+    psycopg.errors.LockNotAvailable: "Another session holds a lock in this schema. End it, and run again.",
+    psycopg.errors.DependentObjectsStillExist: "It has to be made anew: drop what depends on it, and run again.",
+}
 
 
 def publish_to_postgres(settings: Settings, publication: Publication, full: bool) -> Check:
     assert settings.postgres_url
     url = settings.postgres_url.get_secret_value()
     try:
-        options = {"connect_timeout": 15} | conninfo_to_dict(url)
+        # COPY is sent as UTF-8, whatever the database, the URL or PGCLIENTENCODING would choose.
+        options = {"connect_timeout": 15} | conninfo_to_dict(url) | {"client_encoding": "UTF8"}
     except psycopg.Error:
         # The library's message would repeat the URL.
         raise Refusal(f"{variable('postgres_url')} is not a URL such as postgresql://user:password@host/db.") from None
@@ -31,9 +38,24 @@ def publish_to_postgres(settings: Settings, publication: Publication, full: bool
         with psycopg.connect(**options) as connection:  # type: ignore[arg-type]
             return _Transaction(connection.cursor(), settings).publish(tables, publication.generated, full)
     except psycopg.Error as error:
-        cause = str(error).strip().replace(str(options.get("password") or url), "***")
+        # The rest of a server's message can quote a row, and so personal data.
+        cause = error.diag.message_primary or str(error).strip()
+        if isinstance(error, psycopg.errors.DependentObjectsStillExist):
+            cause += f" ({error.diag.message_detail})"
+        cause = cause.replace(str(options.get("password") or url), "***")
         kind = Unavailable if isinstance(error, psycopg.OperationalError) else Refusal
-        raise kind(f"PostgreSQL keeps its earlier figures: {cause}") from None
+        raise kind(f"PostgreSQL keeps its earlier figures: {cause}. {_WAYS_OUT.get(type(error), '')}".strip()) from None
+
+
+def _loaded(table: PublishedTable, generated: bool) -> Loaded:
+    return Loaded(
+        layout=digest(table.columns, table.key, table.references),
+        slices=table.build.fingerprints,
+        files=table.files,
+        rows=table.build.rows,
+        descriptions=digest(table.description, table.column_descriptions),
+        generated_sample=generated,
+    )
 
 
 class _Transaction:
@@ -44,34 +66,44 @@ class _Transaction:
         return identifier(self._schema, table)
 
     def publish(self, tables: dict[str, PublishedTable], generated: bool, full: bool) -> Check:
-        known = self._open_state()
-        layouts = {name: digest(table.columns, table.key, table.references) for name, table in tables.items()}
-        # A dimension that is made anew takes the foreign keys to it along, and so its facts.
-        new = {name for name in tables if known.get(name, {}).get("layout") != layouts[name]}
-        new |= {name for name, table in tables.items() if new & set(table.references.values())}
-        if outdated := [name for name in known if name in new or name not in tables]:
-            self._cursor.execute(f"drop table if exists {', '.join(map(self._name, outdated))}")
-        self._cursor.execute(f"delete from {self._name(STATE)}")
-        problems, copied = [], 0
-        for name, table in tables.items():
-            wanted = {str(year): part.fingerprint for year, part in table.build.partitions.items()}
-            had = {} if name in new or full else known[name]["slices"]
-            changed = [int(year) for year in wanted if had.get(year) != wanted[year]]
-            if name in new:
-                self._create(name, table)
-            rows, expected = (self._replace(name, table, changed), sum(table.build.partitions[y].rows for y in changed))
-            if rows != expected:
-                problems.append(f"PostgreSQL: {name} took {rows:,} rows, but {expected:,} were built")
-            copied += rows
-            state = Jsonb({"layout": layouts[name], "slices": wanted, "generated_sample": generated})
-            self._cursor.execute(f"insert into {self._name(STATE).replace('%', '%%')} values (%s, %s)", [name, state])
-        check = Check.of("reconciled", problems, f"{copied:,} rows copied.")
+        had, wanted = self._open_state(), {name: _loaded(table, generated) for name, table in tables.items()}
+        new = {name for name in tables if name not in had or had[name].layout != wanted[name].layout}
+        # A table that is made anew or dropped takes the foreign keys to it along, and so the tables that have them.
+        changed = new | (had.keys() - tables.keys())
+        while more := {name for name in tables.keys() - new if changed & set(tables[name].references.values())}:
+            new, changed = new | more, changed | more
+        # Loaded under another name, so that readers of the earlier table do not wait for the load.
+        aside = {name: f"_new_{uuid4().hex}" for name in tables if name in new}
+        writers = {
+            name: TableWriter(self._cursor, self._name(aside.get(name, name)), table, self._home)
+            for name, table in tables.items()
+        }
+        for name, temporary in aside.items():
+            self._create(temporary, tables[name], writers[name])
+        swap(self._cursor, self._schema, [name for name in had if name in changed], aside)
+        problems = []
+        for name, writer in writers.items():
+            if name not in new:
+                if not full and writer.update(had[name]):
+                    continue
+                writer.replace()
+            if writer.copied != (built := tables[name].build.rows):
+                problems.append(f"PostgreSQL: {name} took {writer.copied:,} rows, but {built:,} were built")
+        copied, deleted = sum(w.copied for w in writers.values()), sum(w.deleted for w in writers.values())
+        check = Check.of("reconciled", problems, f"{copied:,} rows copied, {deleted:,} deleted.")
         require([check])
-        self._add_keys({name: table for name, table in tables.items() if name in new}, tables)
+        self._cursor.execute("set constraints all immediate")
+        for name, table in tables.items():
+            if name in new:
+                self._add_references(name, tables)
+            if name in new or had[name].descriptions != wanted[name].descriptions:
+                self._describe(name, table)
+        self._save_state(wanted)
         return check
 
-    def _open_state(self) -> dict[str, Any]:
+    def _open_state(self) -> dict[str, Loaded]:
         """What this schema's tables were loaded from. A table that someone dropped is loaded anew."""
+        limit_lock_waits(self._cursor)
         self._cursor.execute("select pg_advisory_xact_lock(hashtext(%s))", [self._schema])
         # Asked first, because even `if not exists` needs the right to create schemas.
         if not self._cursor.execute("select from pg_namespace where nspname = %s", [self._schema]).rowcount:
@@ -81,43 +113,38 @@ class _Transaction:
             "select tablename from pg_tables where schemaname = %s", [self._schema]
         ).fetchall()
         states = self._cursor.execute(f"select name, state from {self._name(STATE)}").fetchall()
-        return {name: state for name, state in states if (name,) in present}
+        return {name: Loaded.model_validate(state) for name, state in states if (name,) in present}
 
-    def _create(self, name: str, table: PublishedTable) -> None:
-        self._cursor.execute(f"create table {self._name(name)} ({column_list(table)})")
+    def _save_state(self, states: dict[str, Loaded]) -> None:
+        self._cursor.execute(f"delete from {self._name(STATE)}")
+        with self._cursor.copy(f"copy {self._name(STATE)} from stdin") as copy:
+            for name, state in states.items():
+                copy.write_row([name, state.model_dump_json(by_alias=True)])
 
-    def _replace(self, name: str, table: PublishedTable, changed: list[int]) -> int:
-        """DELETE, not TRUNCATE, so that readers go on seeing the earlier rows until the commit."""
-        if not changed:
-            return 0
-        kept = [year for year in table.build.partitions if year != REST and year not in changed]
-        if REST not in changed:
-            kept += [year for year in table.files if year not in table.build.partitions]
-        others = f" where {identifier(str(table.year_column))} not in ({', '.join(map(str, kept))})" if kept else ""
-        self._cursor.execute(f"delete from {self._name(name)}{others}")
-        part = table.model_copy(update={"files": {y: keys for y, keys in table.files.items() if y not in kept}})
-        with (
-            stream_table(part, self._home) as rows,
-            self._cursor.copy(f"copy {self._name(name)} from stdin (format csv)") as copy,
-        ):
-            for batch in rows:
-                text = io.BytesIO()
-                arrow_csv.write_csv(batch, text, arrow_csv.WriteOptions(include_header=False))
-                copy.write(text.getbuffer())
-        return self._cursor.rowcount
+    def _create(self, name: str, table: PublishedTable, writer: TableWriter) -> None:
+        columns = ", ".join(f"{identifier(column)} {kind}" for column, kind in column_types(table).items())
+        self._cursor.execute(f"create table {self._name(name)} ({columns})")
+        writer.load()
+        # After the load, when one pass builds it.
+        if table.key:
+            self._cursor.execute(
+                f"alter table {self._name(name)} add primary key ({', '.join(map(identifier, table.key))})"
+            )
+        self._cursor.execute(f"analyze {self._name(name)}")
 
-    def _add_keys(self, new: dict[str, PublishedTable], tables: dict[str, PublishedTable]) -> None:
-        """After the first load, when one pass builds each. Deferred, so that a later one may go in any order."""
-        self._cursor.execute("set constraints all immediate")
-        for name, table in new.items():
-            if table.key:
-                columns = ", ".join(map(identifier, table.key))
-                self._cursor.execute(f"alter table {self._name(name)} add primary key ({columns})")
-        for name, table in new.items():
-            for column, dimension in table.references.items():
-                if dimension in tables:
-                    self._cursor.execute(
-                        f"alter table {self._name(name)} add foreign key ({identifier(column)}) "
-                        f"references {self._name(dimension)} deferrable initially deferred"
-                    )
-            self._cursor.execute(f"analyze {self._name(name)}")
+    def _add_references(self, name: str, tables: dict[str, PublishedTable]) -> None:
+        """Deferred, so that a later load may go in any order."""
+        for column, dimension in tables[name].references.items():
+            if dimension in tables and len(tables[dimension].key) == 1:
+                self._cursor.execute(
+                    f"alter table {self._name(name)} add foreign key ({identifier(column)}) "
+                    f"references {self._name(dimension)} deferrable initially deferred"
+                )
+
+    def _describe(self, name: str, table: PublishedTable) -> None:
+        described = {f"table {self._name(name)}": table.description} | {
+            f"column {self._name(name)}.{identifier(column)}": table.column_descriptions.get(column, "")
+            for column in table.columns
+        }
+        comments = (f"comment on {what} is {sql.quote(text, self._cursor)}" for what, text in described.items())
+        self._cursor.execute(";".join(comments))
