@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     key: str
     size: int
     changed_at: float
@@ -19,6 +17,17 @@ class Stored:
 class Store(Protocol):
     def url(self, key: str = "") -> str: ...
 
+    def engine_url(self, key: str, embedded: bool) -> str:
+        """The address for Sail, or for Apache Spark, where Hadoop has its own names for these places."""
+
+    @property
+    def options(self) -> dict[str, str]:
+        """deltalake's `storage_options`. They hold secrets, which may run out: ask for each use."""
+
+    @property
+    def engine_variables(self) -> dict[str, str]:
+        """What the environment must hold before the embedded engine first reads here."""
+
     def files(self, prefix: str) -> list[Stored]:
         """Every file under a folder; none if there is no such folder."""
 
@@ -28,7 +37,8 @@ class Store(Protocol):
 
     def read(self, key: str) -> bytes | None: ...
 
-    def open(self, key: str) -> BinaryIO: ...
+    def open(self, key: str) -> BinaryIO:
+        """A stream that can seek. Raises FileNotFoundError if there is no such file."""
 
     def write(self, key: str, content: bytes) -> None:
         """Replace a small file, all at once and durably."""
@@ -47,6 +57,6 @@ class Store(Protocol):
         """Delete a folder and all in it."""
 
     def lock(self, key: str, on_wait: Callable[[], None]) -> AbstractContextManager[Callable[[], None]]:
-        """Wait for a turn. Yields a function that raises if the turn has been lost."""
+        """Wait for the lock. Yields a function that raises if it has been lost."""
 
     def is_locked(self, key: str) -> bool: ...

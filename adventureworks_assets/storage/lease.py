@@ -1,4 +1,4 @@
-"""Turns on object storage, from conditional writes alone.
+"""A lock on object storage, from conditional writes alone.
 
 The holder rewrites one object every few seconds, and empties it when done. A waiter that sees it
 unchanged for a whole lease, by its own clock, takes over. Every write names the version it replaces,
@@ -59,7 +59,7 @@ class _Lease:
         with self._writing:
             version, current = self._read()
             if not current.startswith(self._holder):
-                raise Unavailable("This run stalled and another took its turn on the lake. Run it again.")
+                raise Unavailable("This run stalled and another took over the lake. Run it again.")
             self._write(version, content)
 
     def renew(self) -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,11 @@ def flush_to_disk(path: Path) -> None:
         os.close(descriptor)
 
 
+def _stored(key: str, info: os.stat_result) -> Stored:
+    # The change time, unlike the modification time, cannot be set back by a copying tool.
+    return Stored(key, info.st_size, info.st_ctime, f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}")
+
+
 class LocalStore:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -27,20 +33,43 @@ class LocalStore:
     def url(self, key: str = "") -> str:
         return str(self.root / key)
 
+    def engine_url(self, key: str, embedded: bool) -> str:
+        return self.url(key) if embedded else f"file://{self.url(key)}"
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def engine_variables(self) -> dict[str, str]:
+        return {}
+
     def files(self, prefix: str) -> list[Stored]:
-        paths = sorted((self.root / prefix).rglob("*"))
-        return [file for path in paths if (file := self.stat(path.relative_to(self.root).as_posix()))]
+        found: list[Stored] = []
+        self._walk(f"{prefix}/".replace("//", "/").lstrip("/"), found)
+        return found
+
+    def _walk(self, folder: str, found: list[Stored]) -> None:
+        try:
+            entries = sorted(os.scandir(f"{self.root}/{folder}"), key=attrgetter("name"))
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        for entry in entries:
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    self._walk(f"{folder}{entry.name}/", found)
+                elif entry.is_file():
+                    found.append(_stored(folder + entry.name, entry.stat()))
+            except FileNotFoundError:
+                # A run has deleted it meanwhile.
+                continue
 
     def folders(self, prefix: str) -> list[str]:
         return sorted(path.name for path in (self.root / prefix).glob("*") if path.is_dir())
 
     def stat(self, key: str) -> Stored | None:
         path = self.root / key
-        if not path.is_file():
-            return None
-        info = path.stat()
-        # The change time, unlike the modification time, cannot be set back by a copying tool.
-        return Stored(key, info.st_size, info.st_ctime, f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}")
+        return _stored(key, path.stat()) if path.is_file() else None
 
     def read(self, key: str) -> bytes | None:
         try:
@@ -52,9 +81,9 @@ class LocalStore:
         return (self.root / key).open("rb")
 
     def write(self, key: str, content: bytes) -> None:
-        draft = self._room_for(key).with_name(f".{Path(key).name}.tmp")
-        draft.write_bytes(content)
-        self.put(key, draft, durable=True)
+        aside = self._room_for(key).with_name(f".{Path(key).name}.tmp")
+        aside.write_bytes(content)
+        self.put(key, aside, durable=True)
 
     def put(self, key: str, file: Path, durable: bool = False) -> None:
         if durable:
@@ -80,7 +109,7 @@ class LocalStore:
 
     @contextmanager
     def lock(self, key: str, on_wait: Callable[[], None]) -> Iterator[Callable[[], None]]:
-        # The operating system frees this lock when its holder dies, so a turn is never lost or stuck.
+        # The operating system frees this lock when its holder dies, so it is never lost or stuck.
         lock = FileLock(self._room_for(key), thread_local=False)
         try:
             lock.acquire(timeout=0.5)

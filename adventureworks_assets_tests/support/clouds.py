@@ -1,6 +1,7 @@
 """An S3 server and Azurite on loopback. Each yields a bucket's URL and the variables that reach it."""
 
 import base64
+import os
 import tempfile
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -23,6 +24,8 @@ def s3():
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test-secret",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }
         yield "s3://sales", variables
 
@@ -53,3 +56,15 @@ def azure_sas(key):
 
     expiry = datetime.now(UTC) + timedelta(hours=1)
     return generate_container_sas("shop", "sales", key, permission="racwdl", expiry=expiry)
+
+
+def mark_folder(bucket, folder):
+    """An empty object, as S3's console makes for a folder, and as the Blob API shows one of ADLS Gen2."""
+    if bucket.startswith("s3"):
+        requests.put(f"{os.environ['AWS_ENDPOINT_URL']}/sales/{folder}/", timeout=30).raise_for_status()
+        return
+    from azure.storage.blob import BlobServiceClient
+
+    key = {"account_name": "shop", "account_key": os.environ["AZURE_STORAGE_ACCOUNT_KEY"]}
+    blob = BlobServiceClient(os.environ["AZURE_STORAGE_ENDPOINT"], key).get_blob_client("sales", folder)
+    blob.upload_blob(b"", metadata={"hdi_isfolder": "true"})
