@@ -94,7 +94,8 @@ class Tables:
         if key not in self._snapshots:
             try:
                 exists = "_delta_log" in self._store.folders(key)
-                self._snapshots[key] = Snapshot(key, DeltaTable(self._store.url(key))) if exists else None
+                url, options = self._store.url(key), self._store.options
+                self._snapshots[key] = Snapshot(key, DeltaTable(url, storage_options=options)) if exists else None
             except TableNotFoundError:
                 self._snapshots[key] = None
         return self._snapshots[key]
@@ -123,7 +124,13 @@ class Tables:
         self.forget(key)
         if before is None or before.year_column != year_column:
             create_table_with_add_actions(
-                self._store.url(key), schema, actions, "overwrite", partition_by, commit_properties=carrying(build)
+                self._store.url(key),
+                schema,
+                actions,
+                "overwrite",
+                partition_by,
+                storage_options=self._store.options,
+                commit_properties=carrying(build),
             )
         else:
             replaced = [str(year) for year in before.files if year not in kept_years]

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import uuid
 from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
@@ -41,16 +40,11 @@ class Engine:
 
     @cached_property
     def spark(self) -> SparkSession:
+        os.environ.update(self._store.engine_variables)
         return open_session(self._settings)
 
     def url(self, key: str) -> str:
-        url = self._store.url(key)
-        if self._embedded:
-            return url
-        # Hadoop has its own names for these places.
-        account = os.environ.get("AZURE_STORAGE_ACCOUNT_NAME", "")
-        url = re.sub(r"^az://([^/@]+)/", rf"abfss://\1@{account}.dfs.core.windows.net/", url)
-        return re.sub(r"^/", "file:///", re.sub(r"^s3://", "s3a://", url))
+        return self._store.engine_url(key, self._embedded)
 
     def read(self, files: Mapping[int, list[str]], schema: T.StructType, year_column: str | None = None) -> DataFrame:
         """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""

@@ -50,7 +50,7 @@ def find_version(snapshot: Snapshot, when: str) -> Version:
 
 
 def as_of(lake: Lake, key: str, number: int) -> Snapshot:
-    return Snapshot(key, DeltaTable(lake.store.url(key), version=number))
+    return Snapshot(key, DeltaTable(lake.store.url(key), version=number, storage_options=lake.store.options))
 
 
 def readable_as_of(lake: Lake, key: str, number: int) -> Snapshot:

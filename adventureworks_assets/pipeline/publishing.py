@@ -8,9 +8,8 @@ from adventureworks_assets.pipeline.planning import WAREHOUSE, Planner, stored_k
 from adventureworks_assets.pipeline.run import Run
 from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.quarantine import QUARANTINE
+from adventureworks_assets.serving.views import sql_type
 from adventureworks_assets.serving.warehouse import MART_ROWS, publish_warehouse
-
-_SQL_TYPES = {"string": "text", "int": "integer", "timestamp": "timestamptz", "double": "float8", "tinyint": "smallint"}
 
 
 def publish(run: Run) -> tuple[Publication, Check]:
@@ -45,7 +44,7 @@ def _tables(run: Run, planner: Planner) -> dict[str, PublishedTable]:
             tables[key] = PublishedTable(
                 version=snapshot.version,
                 build=snapshot.build,
-                columns={name: _SQL_TYPES.get(kind, kind) for name, kind in types.items()},
+                columns={name: sql_type(kind) for name, kind in types.items()},
                 key=contract.key,
                 references=contract.references,
                 description=contract.grain,

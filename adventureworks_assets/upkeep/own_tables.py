@@ -47,9 +47,15 @@ def save(lake: Lake, name: str, rows: Any, mode: Mode) -> str:
     try:
         if before and mode == "append":
             _require_same_columns(key, pa.schema(before.delta.schema().to_arrow()), schema)
-            write_deltalake(lake.store.url(key), rows.cast(schema), mode="append")
+            write_deltalake(lake.store.url(key), rows.cast(schema), mode="append", storage_options=lake.store.options)
         else:
-            write_deltalake(lake.store.url(key), rows.cast(schema), mode="overwrite", schema_mode="overwrite")
+            write_deltalake(
+                lake.store.url(key),
+                rows.cast(schema),
+                mode="overwrite",
+                schema_mode="overwrite",
+                storage_options=lake.store.options,
+            )
     except DeltaError as error:
         raise Refusal(f"Cannot save {dotted(key)}: {redact(str(error))}") from None
     finally:
