@@ -1,6 +1,8 @@
 """Building `warehouse.duckdb` aside and swapping it in, so that readers get a finished file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dagster as dg
 import duckdb
@@ -31,11 +33,15 @@ def publish_warehouse(
     marts = {key: frame for key, frame in marts.items() if NESTED not in publication.tables[key].columns.values()}
     _mirror(lake, publication)
     aside = lake.scratch() / lake.warehouse_path.name
-    with duckdb.connect(aside, config=_CONFIG) as connection:
-        connection.execute("begin")
-        _create_tables(connection, lake, publication, set(marts))
-        connection.execute("commit")
-        load_marts(aside, _CONFIG, marts, instance)
+    with duckdb.connect(aside, config=_CONFIG) as connection, ThreadPoolExecutor(1) as pool:
+        _create_tables(connection, publication, marts)
+        loading = pool.submit(load_marts, aside, _CONFIG, marts, instance)
+        _create_views(
+            connection,
+            {key: table for key, table in publication.tables.items() if key not in marts},
+            lake.settings.home,
+        )
+        loading.result()
         check = _check(connection, publication)
     require([check])
     served = lake.load(Served)
@@ -48,30 +54,36 @@ def publish_warehouse(
     return check
 
 
-def _create_tables(
-    connection: duckdb.DuckDBPyConnection, lake: Lake, publication: Publication, marts: set[str]
-) -> None:
+def _create_tables(connection: duckdb.DuckDBPyConnection, publication: Publication, marts: Iterable[str]) -> None:
+    connection.begin()
     for schema in sorted({key.partition("/")[0] for key in publication.tables}):
         connection.execute(f"create schema {identifier(schema)}")
-    for key, table in publication.tables.items():
-        name = identifier(*key.split("/"))
-        if key in marts:
-            connection.execute(f"create table {name} ({column_list(table)})")
-        else:
-            connection.execute(f"create view {name} as {select_all(table, lake.settings.home)}")
-        # Each comment is a statement of its own, so only what analysts open gets them.
-        if key.startswith("gold/"):
-            connection.execute(_comments("table" if key in marts else "view", name, table))
+    for key in marts:
+        table = publication.tables[key]
+        _create(connection, "table", key, table, f"({column_list(table)})")
     connection.execute(
         "create table main.publication as select ?::timestamp as published_at_utc, ? as generated_sample",
         [publication.published_at.replace(tzinfo=None), publication.generated],
     )
+    connection.commit()
 
 
-def _comments(kind: str, name: str, table: PublishedTable) -> str:
-    columns = {f"column {name}.{identifier(column)}": text for column, text in table.column_descriptions.items()}
-    described = {f"{kind} {name}": table.description} | columns
-    return ";".join(f"comment on {what} is {literal(text)}" for what, text in described.items() if text)
+def _create_views(connection: duckdb.DuckDBPyConnection, tables: Mapping[str, PublishedTable], home: Path) -> None:
+    connection.begin()
+    for key, table in tables.items():
+        _create(connection, "view", key, table, f"as {select_all(table, home)}")
+    connection.commit()
+
+
+def _create(connection: duckdb.DuckDBPyConnection, kind: str, key: str, table: PublishedTable, body: str) -> None:
+    name = identifier(*key.split("/"))
+    statements = [f"create {kind} {name} {body}"]
+    # Each comment is a statement of its own, so only what analysts open gets them.
+    if key.startswith("gold/"):
+        columns = {f"column {name}.{identifier(column)}": text for column, text in table.column_descriptions.items()}
+        described = {f"{kind} {name}": table.description} | columns
+        statements += [f"comment on {what} is {literal(text)}" for what, text in described.items() if text]
+    connection.execute(";".join(statements))
 
 
 def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Check:
