@@ -142,6 +142,15 @@ def test_an_aws_profile_gives_all_its_key_and_region(serve, monkeypatch, tmp_pat
         assert re.search(r"Credential=shop/\d+/eu-north-1/", header)
 
 
+def test_the_engine_is_told_a_profile_s_endpoint_and_no_secret(serve, monkeypatch, tmp_path):
+    with serve() as url:
+        (tmp_path / "aws").write_text(f"[default]\nendpoint_url = {url}\n")
+        monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "aws"))
+        monkeypatch.delenv("AWS_ENDPOINT_URL")
+        variables = open_store("s3://b").engine_variables
+    assert variables == {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1", "AWS_TIMEOUT": "10m"}
+
+
 @pytest.mark.parametrize("location", ["s3://b", "az://c"])
 def test_a_download_outlasts_the_timeout_while_bytes_come_and_is_tried_again_when_none_do(
     serve, monkeypatch, tmp_path, location
