@@ -1,6 +1,5 @@
 """The Spark session: on embedded Sail by default, or on Apache Spark."""
 
-import atexit
 import os
 import shutil
 import socket
@@ -8,12 +7,14 @@ import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from adventureworks_assets.errors import Refusal, Unavailable, redact
+from adventureworks_assets.lake.embedded import start_embedded
+from adventureworks_assets.phrases import bullets
 from adventureworks_assets.settings import Settings, variable
 
 _SAME_RESULTS = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
@@ -50,35 +51,15 @@ _SHORT_LIVED_JVM = (
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
 _OPENING = threading.Lock()
-_PROXY_EXEMPT = "no_grpc_proxy"
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
-_SAIL = {
-    "RUST_LOG": "off",
-    "SAIL_SPARK__SESSION_TIMEOUT_SECS": "604800",
-    "SAIL_EXECUTION__BATCH_SIZE": "32768",
-    "SAIL_PARQUET__WRITE_BATCH_SIZE": "8192",
-    "SAIL_PARQUET__DATA_PAGE_ROW_COUNT_LIMIT": "200000",
-    # Huge pages cost gigabytes when a table has many small files, and gain nothing on large ones.
-    "MIMALLOC_ALLOW_THP": "0",
-    # In milliseconds. The next query takes the same memory again, and the system would have to clear it first.
-    "MIMALLOC_PURGE_DELAY": "5000",
-    "SAIL_PARQUET__COMPRESSION": "snappy",
-    # Gives up early on a dictionary for columns such as order numbers.
-    "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
-    "SAIL_PARQUET__STATISTICS_ENABLED": "chunk",
-}
-_SAIL_PLANS = {
-    # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
-    "execution.skip_partial_aggregation_probe_ratio_threshold": 0.25,
-    # Up to this size, one shared hash table costs less than shuffling the join's large side.
-    "optimizer.hash_join_single_partition_threshold": 64 << 20,
-    "optimizer.hash_join_single_partition_threshold_rows": 4_000_000,
-}
+# Spark does not list these, but hands them to Hadoop or to a catalog with each query.
+_READ_PER_QUERY = ("fs.", "parquet.", "spark.sql.catalog.")
 
 
 def open_session(settings: Settings) -> SparkSession:
     with _OPENING:
-        return _session(settings.spark, tuple(settings.configuration.spark.items()))
+        own = {} if settings.spark == "embedded" else settings.configuration.spark
+        return _session(settings.spark, tuple(own.items()))
 
 
 def start_early(settings: Settings) -> threading.Thread | None:
@@ -99,45 +80,42 @@ def start_early(settings: Settings) -> threading.Thread | None:
 @cache
 def _session(engine: str, own: tuple[tuple[str, str], ...]) -> SparkSession:
     if engine == "embedded":
-        session = _connect(_start_sail(), _SAME_RESULTS)
-        for name, value in _SAIL_PLANS.items():
-            session.sql(f"set datafusion.{name} = {value}").collect()
-        return session
+        return start_embedded(_SAME_RESULTS)
     if engine.startswith("sc://"):
-        return _connect(engine, _SAME_RESULTS | _APACHE_SQL | dict(own))
+        return _connect(engine, dict(own))
     return _start_driver(engine, dict(own))
-
-
-def _start_sail() -> str:
-    for name, value in _SAIL.items():
-        os.environ.setdefault(name, value)
-    from pysail.spark import SparkConnectServer
-
-    server = SparkConnectServer("127.0.0.1", 0)
-    server.start()
-    atexit.register(server.stop)
-    address: Any = server.listening_address
-    # A proxy that is set for downloads must not carry this loopback connection.
-    exempt = os.environ.get(_PROXY_EXEMPT) or os.environ.get("no_proxy") or "localhost"
-    os.environ[_PROXY_EXEMPT] = f"{exempt},{address[0]}"
-    return f"sc://{address[0]}:{address[1]}"
 
 
 def _require_listener(url: str, default_port: int) -> None:
     """Spark's own clients retry a dead address for minutes."""
-    address = urlsplit(url.partition(",")[0])
+    address = urlsplit(redact(url))
     try:
         socket.create_connection((address.hostname, address.port or default_port), timeout=10).close()
     except OSError as error:
-        raise Unavailable(f"Cannot reach Spark at {address.scheme}://{redact(address.netloc)}: {error}") from None
+        raise Unavailable(f"Cannot reach Spark at {address.scheme}://{address.netloc}: {error}") from None
 
 
-def _connect(url: str, conf: dict[str, str]) -> SparkSession:
+def _connect(url: str, own: dict[str, str]) -> SparkSession:
     _require_listener(url, 15002)
     session = SparkSession.builder.remote(url).getOrCreate()
-    for name, value in conf.items():
+    for name, value in (_SAME_RESULTS | _APACHE_SQL).items():
         session.conf.set(name, value)
+    if refused := [f"{name}: {cause}" for name, value in own.items() if (cause := _apply(session, name, value))]:
+        raise Refusal(bullets("Spark Connect cannot take these settings under [spark]:", refused))
     return session
+
+
+def _apply(session: SparkSession, name: str, value: str) -> str | None:
+    """Why the setting cannot hold, if so. A server accepts names that it will never read, so it is asked first."""
+    try:
+        if name.startswith(_READ_PER_QUERY) or session.conf.isModifiable(name):
+            session.conf.set(name, value)
+        elif session.conf.get(name, None) != value:
+            return "it is misspelt, or is read only when the server starts. Set it there, and remove it here."
+    except PySparkException:
+        # The server's message would repeat the value, which may be a secret.
+        return "the server rejects its value."
+    return None
 
 
 def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
