@@ -3,7 +3,7 @@
 import dagster as dg
 
 from adventureworks_assets.assets.catalog import Catalog
-from adventureworks_assets.automation.alerts import failure_sensor
+from adventureworks_assets.automation.failure_sensor import failure_sensor
 from adventureworks_assets.automation.jobs import refresh_job, upkeep_job
 from adventureworks_assets.automation.schedules import freshness_policy, refresh_schedule, upkeep_schedule
 from adventureworks_assets.automation.sensors import files_sensor

@@ -1,0 +1,22 @@
+"""The sensor that posts failed runs to the webhook."""
+
+import dagster as dg
+
+from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
+from adventureworks_assets.orchestration.steps import causes_of
+from adventureworks_assets.settings import Settings
+
+
+def failure_sensor(settings: Settings) -> dg.SensorDefinition:
+    @dg.run_failure_sensor(
+        default_status=dg.DefaultSensorStatus.RUNNING if settings.webhook_url else dg.DefaultSensorStatus.STOPPED,
+        minimum_interval_seconds=10,
+        description="Posts the cause of a failed run to the webhook, if one is set.",
+    )
+    def failed_runs(context: dg.RunFailureSensorContext) -> None:
+        run = context.dagster_run
+        if not STARTED_BY_COMMAND.items() <= run.tags.items():
+            cause = causes_of(context.get_step_failure_events()) or context.failure_event.message or "unknown"
+            notify(settings, cause, run.job_name, run.run_id)
+
+    return failed_runs
