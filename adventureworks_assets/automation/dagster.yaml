@@ -14,9 +14,16 @@ compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
 
-event_log_storage:
-  module: adventureworks_assets.automation.event_log
-  class: PooledSqliteEventLog
-  config:
-    base_dir:
-      env: DAGSTER_HOME
+# Dagster's own SQLite databases, written several times as fast.
+instance_class:
+  module: adventureworks_assets.automation.sqlite_storage
+  class: SqliteInstance
+
+# Older runs are deleted, except those that hold the latest result of an asset, partition or check.
+keep_runs: 200
+
+retention:
+  sensor:
+    purge_after_days: {skipped: 1, failure: 30, success: 30, started: 30}
+  schedule:
+    purge_after_days: 90
