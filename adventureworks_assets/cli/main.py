@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adventureworks_assets.cli.interrupts import call_interruptibly
 from adventureworks_assets.cli.options import with_settings
 from adventureworks_assets.cli.printing import progress, say
 from adventureworks_assets.cli.serve import export, sql
@@ -81,14 +82,9 @@ def status(settings: "Settings") -> None:
 @with_settings(loads_files=True)
 def ui(settings: "Settings", port: int) -> None:
     """Start the Dagster UI with its daemon, sensors and schedules."""
-    from adventureworks_assets.automation.instance import dagster_home
+    from adventureworks_assets.cli.ui import serve_ui
 
-    environment = os.environ | settings.as_variables() | {"DAGSTER_HOME": str(dagster_home(settings))}
-    # `dagster dev` starts its parts by name, so they have to be found beside this Python.
-    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environment.get("PATH", "")])
-    say(f"Serving {settings.lake} at http://127.0.0.1:{port}")
-    arguments = ["dev", "--module-name", "adventureworks_assets", "--host", "127.0.0.1", "--port", str(port)]
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", *arguments], environment)
+    serve_ui(settings, port)
 
 
 @adventureworks.command()
@@ -111,7 +107,7 @@ def main() -> None:
     # Imports make many objects and little garbage; at the default pace collecting takes a tenth of a small run.
     gc.set_threshold(100_000, 20, 100)
     try:
-        adventureworks()
+        call_interruptibly(adventureworks)
     except SystemExit as end:
         code = end.code
     except (LakehouseError, OSError) as error:
