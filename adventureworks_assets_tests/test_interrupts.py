@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from contextlib import suppress
 
 import dagster as dg
@@ -92,3 +93,8 @@ def test_the_ui_ends_with_its_servers_and_its_run(project):
     interrupt(process, "Ctrl-C")
     assert statuses(project) == ["CANCELED"]
     assert not (project.lake / "warehouse.duckdb").exists()
+
+
+def test_the_ui_refuses_a_port_that_is_taken(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "in use. Choose another with --port" in project.refused("ui", "--port", taken.getsockname()[1])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -14,13 +15,14 @@ import psutil
 from adventureworks_assets.automation.instance import cancel_run, dagster_home
 from adventureworks_assets.cli.interrupts import descendants, interrupted, kill_trees, on_interrupt
 from adventureworks_assets.cli.printing import say
-from adventureworks_assets.errors import Unavailable
+from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.settings import Settings
 
 _SERVER_TAG = ".dagster/grpc_info"
 
 
 def serve_ui(settings: Settings, port: int) -> None:
+    _require_free(port)
     os.environ["DAGSTER_HOME"] = str(dagster_home(settings))
     import dagster as dg
 
@@ -55,6 +57,16 @@ def serve_ui(settings: Settings, port: int) -> None:
             stop()
             relay.join(5)
     raise Unavailable("Dagster stopped; its log above says why.")
+
+
+def _require_free(port: int) -> None:
+    """Dagster's webserver would neither serve nor exit."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise Refusal(
+            f"Cannot serve on port {port}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        ) from None
 
 
 def _start(settings: Settings, port: int) -> "subprocess.Popen[bytes]":
