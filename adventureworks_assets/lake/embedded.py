@@ -65,6 +65,8 @@ def start_embedded(conf: dict[str, str]) -> SparkSession:
     channel_builder = getattr(client, "DefaultChannelBuilder", client.ChannelBuilder)
     server = SparkConnectServer("127.0.0.1", 0)
     server.start()
+    # Before the client exists, so that it runs after the last request that pyspark 4 makes at exit.
+    atexit.register(server.stop)
     address: Any = server.listening_address
     channel = channel_builder(f"sc://{address[0]}:{address[1]}", _CHANNEL)
     session: Any = ConnectSession.Builder().channelBuilder(channel).create()
@@ -78,7 +80,6 @@ def start_embedded(conf: dict[str, str]) -> SparkSession:
     for name, value in conf.items():
         session.conf.set(name, value)
     _require_sole_client(address)
-    atexit.register(server.stop)
     for name, number in _SAIL_PLANS.items():
         session.sql(f"set datafusion.{name} = {number}").collect()
     return session
