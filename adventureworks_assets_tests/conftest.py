@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from adventureworks_assets.sample.generator import MARKER, generate
 from adventureworks_assets_tests.support.figures import SHARED
 from adventureworks_assets_tests.support.project import Project
+from adventureworks_assets_tests.support.report import axe_script
 from adventureworks_assets_tests.support.servers import postgres_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -16,7 +17,7 @@ for name in [name for name in os.environ if name.startswith(("ADVENTUREWORKS_", 
     del os.environ[name]
 os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1,localhost", "NO_PROXY": "127.0.0.1,localhost"}
 
-_FINDERS = {"postgres": postgres_programs, "SPARK4_HOME": lambda: os.environ.get("SPARK4_HOME")}
+_FINDERS = {"postgres": postgres_programs, "SPARK4_HOME": lambda: os.environ.get("SPARK4_HOME"), "axe-core": axe_script}
 
 
 def pytest_addoption(parser):

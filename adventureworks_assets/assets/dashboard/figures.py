@@ -1,30 +1,112 @@
-"""The dashboard's numbers, for each year and for all. Read from the marts, so their amount is fixed."""
+"""The dashboard's numbers. They come from marts, and their amount goes with months, products and territories."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from adventureworks_assets.lake.records import Publication, tally
-from adventureworks_assets.phrases import at_most
+from adventureworks_assets.assets.dashboard.packing import packed_columns
+from adventureworks_assets.assets.gold.customer_segments import SEGMENTS
+from adventureworks_assets.lake.records import Publication
 from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.serving.views import connect
 
-ALL_YEARS = "all"
-MARTS = ["monthly_sales", "category_performance", "product_performance", "territory_performance", "customer_summary"]
-_SUMS = "sum(orders) as orders, sum(revenue) as revenue, sum(profit) as profit, sum(units) as units"
-_RETURNED = "sum(returned_units) as returned"
-_TOP = 10
-# Name: mart, grouping, further measures, ranking, and how many to keep.
-_RANKINGS = {
-    "totals": ("monthly_sales", [], [_RETURNED], "orders", 1),
-    "categories": ("category_performance", ["category_name"], [_RETURNED], "revenue", 12),
-    "products": ("product_performance", ["product_key", "product_name"], [_RETURNED], "revenue", _TOP),
-    "most_ordered": ("product_performance", ["product_key", "product_name"], [_RETURNED], "orders", _TOP),
-    "countries": ("territory_performance", ["country"], [], "revenue", 12),
-    "regions": ("territory_performance", ["country", "region"], [], "revenue", 12),
-    "incomes": ("customer_summary", ["income_level"], [], "orders", 12),
-    "occupations": ("customer_summary", ["occupation"], [], "orders", 12),
+TOP_CUSTOMERS = 100
+_TABLES = """dim_product dim_territory dim_customer sales_cube order_counts split_orders daily_sales monthly_sales
+    customer_months customer_summary customer_segments customer_cohorts""".split()
+
+# Items (all, category, subcategory, product) and places (all, country, territory) are trees, listed parents first.
+# Months and money travel as whole numbers, which JavaScript adds up exactly.
+_SETUP = """
+    create macro month_number(day) as 12 * year(day) + month(day) - 1;
+    create macro whole(money) as (money * 10000)::double;
+    create temp table items as
+        select row_number() over (order by category_name nulls first, subcategory_name nulls first,
+            product_key nulls first) - 1 as item, category_name, subcategory_name, product_key,
+            3 - bit_count(grouping(category_name, subcategory_name, product_key)) as depth,
+            ['All', category_name, subcategory_name, any_value(product_name)][depth + 1] as name
+        from gold.dim_product semi join gold.sales_cube using (product_key)
+        group by rollup (category_name, subcategory_name, product_key);
+    create temp table places as
+        select row_number() over (order by country nulls first, territory_key nulls first) - 1 as place,
+            country, territory_key, 2 - bit_count(grouping(country, territory_key)) as depth,
+            ['All', country, any_value(region)][depth + 1] as name
+        from gold.dim_territory semi join gold.sales_cube using (territory_key)
+        group by rollup (country, territory_key);
+"""
+# Within an item and a place, a split order counts again in each month and territory after its first. A period
+# takes such a repeat off if it also holds the month of the count before.
+_REPEATS = """
+    with products as (
+        select product_key, unnest([
+            0, min(item) over (partition by category_name),
+            min(item) over (partition by category_name, subcategory_name), item
+        ]) as item from items
+    ), territories as (
+        select territory_key, unnest([0, min(place) over (partition by country), place]) as place from places
+    ), cells as (
+        select distinct order_number, month_number(month_start) as month, territory_key, item, place
+        from gold.split_orders join products using (product_key) join territories using (territory_key)
+    )
+    select month, previous, item, place, count(*) as orders
+    from (select *, lag(month) over (partition by order_number, item, place order by month) as previous from cells)
+    where previous is not null group by all order by all"""
+_COLUMNS = {
+    "cube": """
+        select month_number(month_start) as month, item, place, orders, units, whole(revenue) as revenue,
+            whole(profit) as profit, returned_units as returned
+        from gold.sales_cube join items using (product_key) join places using (territory_key)
+        order by item, place, month""",
+    "orders": """
+        select month_number(month_start) as month, item, place, orders
+        from gold.order_counts counts join places using (territory_key) join items
+        on counts.level = ['all', 'category', 'subcategory'][items.depth + 1]
+        and counts.category_name = coalesce(items.category_name, 'All')
+        and counts.subcategory_name = coalesce(items.subcategory_name, 'All')
+        order by item, place, month""",
+    # Likewise, a customer counts in a period's month unless the period also holds the purchase before; 0 is none.
+    "buyers": """
+        select month, previous, count(*) as customers, whole(sum(revenue)) as revenue from (
+            select month, revenue, lag(month, 1, 0) over (partition by customer_key order by month) as previous
+            from (select *, month_number(month_start)::int as month from gold.customer_months where customer_key != -1)
+        ) group by all order by all""",
+    "cohorts": """
+        select month_number(cohort_month) as month, months_since as since, customers
+        from gold.customer_cohorts order by all""",
+    "repeats": _REPEATS,
+}
+_RECORDS = {
+    "items": "select name, depth from items order by item",
+    "places": "select name, depth from places order by place",
+    "span": "select min(order_date)::text as first, max(order_date)::text as last from gold.daily_sales where units > 0",
+    # The days that the last month has reached, and the same days a year before.
+    "sameDays": """
+        select coalesce(sum(units), 0)::double as units, whole(coalesce(sum(revenue), 0)) as revenue,
+            whole(coalesce(sum(profit), 0)) as profit
+        from (select max(order_date) as last from gold.daily_sales where units > 0) cross join range(2) years(back)
+        left join gold.daily_sales
+        on month_number(order_date) = month_number(last) - 12 * back and day(order_date) <= day(last)
+        group by back order by back""",
+    "segments": """
+        select segment as name, count(*) as customers, whole(sum(revenue)) as revenue,
+            sum(recency_days)::double as days
+        from gold.customer_segments group by segment order by segment""",
+    # Ranked on keys alone, since there may be millions; only the winners get their names.
+    "customers": f"""
+        with ranked as (
+            select 0 as year, customer_key, orders, revenue from gold.customer_segments
+            union all select year, customer_key, orders, revenue from gold.customer_summary where customer_key != -1
+        ), best as (
+            select year, unnest(
+                max_by({{'customer_key': customer_key, 'orders': orders, 'amount': revenue}},
+                (revenue, -customer_key), {TOP_CUSTOMERS}), recursive := true)
+            from ranked group by year
+        )
+        select year, coalesce(nullif(full_name, ''), 'Customer ' || customer_key) as name, segment, best.orders,
+            whole(amount) as revenue
+        from best join gold.dim_customer using (customer_key) join gold.customer_segments using (customer_key)
+        order by year, amount desc, customer_key""",
 }
 
 
@@ -34,65 +116,28 @@ def _records(connection: duckdb.DuckDBPyConnection, sql: str) -> list[dict[str, 
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
-def _ranking(mart: str, keys: list[str], further: list[str], by: str, keep: int) -> str:
-    columns, grouping = ", ".join([*keys, _SUMS, *further]), ", ".join(keys)
-    return f"""
-        select * from (
-            select coalesce(year::text, '{ALL_YEARS}') as period, {columns} from gold.{mart}
-            group by grouping sets ((year{", " * bool(keys)}{grouping}), ({grouping}))
-        )
-        qualify row_number() over (partition by period order by {", ".join([f"{by} desc", *keys])}) <= {keep}
-        order by {", ".join([f"{by} desc", *keys])}"""
-
-
 def gather(publication: Publication, home: Path) -> tuple[dict[str, Any], Check]:
-    queries = {name: _ranking(*ranking) for name, ranking in _RANKINGS.items()}
-    queries["customers"] = _top_customers()
-    queries["buyers"] = f"""
-        select coalesce(year::text, '{ALL_YEARS}') as period, count(distinct customer_key) as customers
-        from gold.customer_summary where customer_key != -1 group by grouping sets ((year), ())"""
-    with connect(publication, home, [f"gold/{mart}" for mart in MARTS]) as connection:
-        periods: dict[str, dict[str, list[Any]]] = {ALL_YEARS: {name: [] for name in queries}}
-        for name, sql in queries.items():
-            for record in _records(connection, sql):
-                periods.setdefault(record.pop("period"), {each: [] for each in queries})[name].append(record)
-        months = _records(
-            connection,
-            "select month_start::text as month, revenue, profit, orders, customers, units, returned_units as returned "
-            "from gold.monthly_sales order by 1",
+    with connect(publication, home, [f"gold/{table}" for table in _TABLES]) as connection:
+        connection.execute(_SETUP)
+        columns = {name: connection.execute(sql).fetchnumpy() for name, sql in _COLUMNS.items()}
+        figures: dict[str, Any] = {name: _records(connection, sql) for name, sql in _RECORDS.items()}
+        [expected] = _records(
+            connection, "select whole(sum(revenue)) as revenue, sum(orders) as orders from gold.monthly_sales"
         )
-        revenue = {
-            mart: _records(connection, f"select sum(revenue) as sum from gold.{mart}")[0]["sum"] or 0 for mart in MARTS
-        }
-    differing = [f"dashboard: the marts disagree on revenue: {revenue}"] * (len(set(revenue.values())) > 1)
-    return {"periods": periods, "months": months, "quality": _quality(publication)}, Check.of("reconciled", differing)
+    figures["packed"] = {name: packed_columns(table) for name, table in columns.items()}
+    figures["segmentRules"] = [[name, meaning] for name, (_, meaning) in SEGMENTS.items()]
+    figures["topCustomers"] = TOP_CUSTOMERS
+    return figures, _reconciled(columns, expected)
 
 
-def _top_customers() -> str:
-    """Ranked on keys alone, since there may be millions; only the winners get their names."""
-    return f"""
-        with years as (
-            select year::text as period, unnest(max_by(customer_key, (revenue, -customer_key), {_TOP})) as customer_key
-            from gold.customer_summary where customer_key != -1 group by year
-        ), ever as (
-            select '{ALL_YEARS}', customer_key from gold.customer_summary where customer_key != -1
-            group by customer_key order by sum(revenue) desc, customer_key limit {_TOP}
-        )
-        select period, any_value(full_name) as full_name, {_SUMS}
-        from (from years union all from ever) join gold.customer_summary using (customer_key)
-        where period in (year::text, '{ALL_YEARS}')
-        group by period, customer_key order by revenue desc, customer_key"""
-
-
-def _quality(publication: Publication) -> dict[str, Any]:
-    builds = {key: table.build for key, table in publication.tables.items()}
-    silver = {key.removeprefix("silver/"): build for key, build in builds.items() if key.startswith("silver/")}
-    checks = publication.checks
-    return {
-        "loaded_at": f"{max(build.built_at for build in builds.values()):%Y-%m-%d %H:%M} UTC",
-        "generated": publication.generated,
-        "checks": len(checks),
-        "passed": sum(check.passed for check in checks),
-        "warnings": at_most(30, publication.warnings),
-        "tables": [{"table": name, **tally(build.partitions, "counts")} for name, build in sorted(silver.items())],
+def _reconciled(columns: dict[str, Any], expected: dict[str, Any]) -> Check:
+    """What the page will add up month by month, against a mart that it does not show."""
+    counts, repeats = columns["orders"], columns["repeats"]
+    within_a_month = (repeats["item"] == 0) & (repeats["place"] == 0) & (repeats["previous"] == repeats["month"])
+    shown = {
+        "revenue": columns["cube"]["revenue"].sum(),
+        "orders": counts["orders"][counts["item"] == 0].sum() - repeats["orders"][within_a_month].sum(),
     }
+    # Beyond 2**53 a double has no exact whole numbers.
+    differing = [name for name in shown if not math.isclose(shown[name], expected[name] or 0, rel_tol=1e-14)]
+    return Check.of("reconciled", [f"dashboard: its {name} would differ from monthly_sales" for name in differing])

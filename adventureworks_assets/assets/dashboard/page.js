@@ -1,140 +1,125 @@
-"use strict";
-const { periods, months, quality } = JSON.parse(document.getElementById("figures").textContent);
-const MAIN = "#1f5f99", SECOND = "#2fa68a";
-const INCOMES = ["Low", "Average", "High", "Very High", "Unknown"];
-const byId = (id) => document.getElementById(id);
-const format = (options) => (value) => new Intl.NumberFormat("en-US", options).format(value ?? 0);
-const count = format({});
-const money = format({ style: "currency", currency: "USD" });
-const shortMoney = format({ style: "currency", currency: "USD", notation: "compact", maximumSignificantDigits: 3 });
-const percent = (share) => (share === null ? "–" : `${(100 * share).toFixed(2)}%`);
-const returnRate = (row) => (row.units ? row.returned / row.units : null);
-const monthName = (day) => new Date(day).toLocaleDateString("en-US", { month: "short", year: "numeric", timeZone: "UTC" });
-// Plotly reads a few tags in labels, so names are escaped for it. Tables use textContent.
-const label = (text) => String(text ?? "Unknown").replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+// The address holds the view and the filters. Controls change the address, and the page follows it.
+let current;
 
-function add(parent, tag, text, className) {
-  const element = parent.appendChild(document.createElement(tag));
-  if (text !== undefined) element.textContent = text;
-  if (className) element.className = className;
-  return element;
+function readAddress() {
+  const asked = new URLSearchParams(location.hash.slice(1)), missing = [];
+  const pick = (name, find) => {
+    const found = asked.get(name) ? find(asked.get(name)) : undefined;
+    if (asked.get(name) && !found) missing.push(`${name} “${asked.get(name)}”`);
+    return found;
+  };
+  const named = (members, top, depth) => (name) => under(members, top, depth).find((member) => member.name === name);
+  const category = pick("category", named(items, items[0], CATEGORY)) ?? items[0];
+  const period = pick("period", (id) => periods.get(id)) ?? periods.get(""), comparison = comparable(period);
+  return {
+    view: pick("view", (id) => VIEWS.has(id) && id) || "",
+    measure: pick("measure", (name) => CHARTED.includes(name) && name) || "revenue",
+    item: pick("subcategory", named(items, category, SUBCATEGORY)) ?? category,
+    place: pick("country", named(places, places[0], COUNTRY)) ?? places[0],
+    period, from: period.from, to: period.to, comparison, missing,
+    isLikeForLike: comparison?.from === period.from && comparison?.to === period.to,
+  };
 }
 
-// A column is [heading, text of a row, optional decoration of its cell].
-function drawTable(id, rows, columns) {
-  byId(id).replaceChildren();
-  const head = byId(id).createTHead().insertRow(), body = byId(id).createTBody();
-  columns.forEach(([heading]) => add(head, "th", heading));
-  for (const row of rows) {
-    const line = body.insertRow();
-    columns.forEach(([, text, decorate]) => {
-      const cell = add(line, "td", text(row));
-      decorate?.(cell, row, rows);
-    });
+const itemNames = ({ path }) => ({ category: path[CATEGORY]?.name, subcategory: path[SUBCATEGORY]?.name });
+const placeNames = ({ path }) => ({ country: path[COUNTRY]?.name });
+
+function address(changes) {
+  const { view, period, item, place, measure } = current;
+  const values = { view, period: period.id, ...itemNames(item), ...placeNames(place), measure: measure === "revenue" ? "" : measure, ...changes };
+  return `#${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
+}
+
+function go(changes) {
+  location.hash = address(changes);
+  follow();
+}
+
+// To choose what is chosen goes one level up.
+const chooseItem = (item) => go(itemNames(current.item.path.includes(item) ? item.path.at(-2) : item));
+const choosePlace = (place) => go(placeNames(place === current.place ? places[0] : place));
+const chooseMonth = (month) => go({ period: current.period.id === monthId(month) ? yearOf(month) : monthId(month) });
+
+function fillControls({ period, item, place, view }) {
+  const offer = (id, all, members, chosen, label = (member) => member.name) => {
+    byId(id).replaceChildren(new Option(all, ""), ...members.map((member) => new Option(label(member), member.id)));
+    byId(id).value = chosen?.id ?? "";
+  };
+  const subcategories = under(items, item.path[CATEGORY] ?? items[0], SUBCATEGORY);
+  const isShared = (member) => subcategories.some((other) => other !== member && other.name === member.name);
+  byId("period").value = period.id;
+  offer("category", "All categories", under(items, items[0], CATEGORY), item.path[CATEGORY]);
+  offer("subcategory", "All subcategories", subcategories, item.path[SUBCATEGORY], (member) => member.name + (isShared(member) ? ` (${member.path[CATEGORY].name})` : ""));
+  offer("country", "All countries", under(places, places[0], COUNTRY), place.path[COUNTRY]);
+  byId("clear").disabled = !period.id && !isNarrowed(current);
+  for (const [id, { link }] of VIEWS) {
+    link.href = address({ view: id });
+    link.ariaCurrent = id === view ? "page" : null;
   }
 }
 
-const barOf = (field) => (cell, row, rows) => {
-  cell.className = "bar";
-  cell.style.setProperty("--share", `${(100 * row[field]) / Math.max(...rows.map((each) => each[field]), 1)}%`);
-};
-const ORDERS = ["Orders", (row) => count(row.orders)];
-const REVENUE = ["Revenue", (row) => money(row.revenue)];
-const RATE = ["Return rate", (row) => percent(returnRate(row))];
-
-function drawChart(id, traces, layout) {
-  const shared = {
-    margin: { l: 8, r: 8, t: 4, b: 8 },
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5d6b7a" },
-    legend: { orientation: "h", x: 0, y: 1.12 },
-    dragmode: false,
-  };
-  for (const axis of ["xaxis", "yaxis"]) layout[axis] = { automargin: true, fixedrange: true, gridcolor: "#edf0f4", zeroline: false, ticklabelstandoff: 6, ...layout[axis] };
-  Plotly.react(id, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
-}
-
-function drawBars(id, rows, name, field, text) {
-  const values = rows.map((row) => Number(row[field]));
-  const bars = {
-    type: "bar", orientation: "h", x: values, y: rows.map((_, n) => n), text: rows.map((row) => text(row[field])),
-    textposition: "outside", cliponaxis: false, hoverinfo: "skip", marker: { color: MAIN },
-  };
-  drawChart(id, [bars], {
-    xaxis: { visible: false, range: [0, 1.25 * Math.max(...values, 1)] },
-    yaxis: { autorange: "reversed", showgrid: false, tickvals: bars.y, ticktext: rows.map((row) => `${label(row[name])}  `) },
-  });
-}
-
-function drawKpis(period, shown) {
-  const total = { ...period.totals[0], ...period.buyers[0] };
-  const last = shown.findLast((month) => month.orders);
-  const earlier = last && new Date(Date.parse(last.month) - 1).toISOString().slice(0, 8) + "01";
-  const before = last && (months.find((month) => month.month === earlier) ?? { month: earlier });
-  byId("kpis").replaceChildren();
-  for (const [id, title, value, text, better] of [
-    ["revenue", "Revenue", (row) => row.revenue, money, 1],
-    ["profit", "Profit", (row) => row.profit, money, 1],
-    ["orders", "Orders", (row) => row.orders, count, 1],
-    ["buyers", "Buying customers", (row) => row.customers, count, 1],
-    ["return-rate", "Return rate", returnRate, percent, -1],
-  ]) {
-    const card = add(byId("kpis"), "div", undefined, "kpi");
-    card.id = id;
-    add(card, "h2", title);
-    add(card, "strong", text(value(total)));
-    if (!last) continue;
-    const line = add(card, "p", `${monthName(last.month)}: ${text(value(last))} `);
-    const change = (value(last) - value(before)) / Math.abs(value(before));
-    if (Number.isFinite(change) && change) {
-      add(line, "span", `${change > 0 ? "▲" : "▼"}\u00a0${Math.abs(100 * change).toFixed(1)}%`, `change ${change * better > 0 ? "good" : "bad"}`);
-    }
-    add(card, "p", `${monthName(before.month)}: ${text(value(before))}`);
+function remarks(filter, view) {
+  const said = [];
+  if (filter.missing.length) said.push(`This report has no ${filter.missing.join(" and no ")}, so that part of the link is ignored.`);
+  if (view.byPeriodOnly && isNarrowed(filter)) said.push("Category, subcategory and country do not apply to this view. It shows all customers.");
+  if (endsEarly && filter.from <= lastMonth && lastMonth <= filter.to) {
+    const [now, before] = data.sameDays, change = changeOf(M.revenue, { compared: now, before });
+    const sameDays = ` All sales of ${sameDaysName(0)} came to ${MONEY.text(now.revenue)}, against ${MONEY.text(before.revenue)} on the same days a year before`;
+    said.push(`${monthName(lastMonth)} is a partial month: the last sale is of ${dayName(lastDay)}.${hasSameDays() ? `${sameDays}${change === null ? "" : ` (${changeText(change)})`}.` : ""}`);
   }
-}
-
-function drawTrends(shown) {
-  const x = shown.map((month) => month.month), of = (field) => shown.map((month) => Number(month[field]));
-  const line = (name, field, color, fillcolor) => ({
-    name, x, y: of(field), mode: "lines+markers", marker: { size: 4 }, line: { color, width: 2.5 }, fill: "tozeroy", fillcolor, hovertemplate: "%{y:$,.2f}",
-  });
-  const xaxis = () => ({ type: "date", showgrid: false, tickformat: "%b %Y", hoverformat: "%B %Y", nticks: 7 });
-  drawChart("revenue-chart", [line("Revenue", "revenue", MAIN, "#1f5f991a"), line("Profit", "profit", SECOND, "#2fa68a26")], {
-    hovermode: "x unified", xaxis: xaxis(), yaxis: { tickformat: "$~s", rangemode: "tozero" },
-  });
-  drawChart("orders-chart", [{ type: "bar", name: "Orders", x, y: of("orders"), marker: { color: MAIN }, hovertemplate: "%{y:,}" }], {
-    hovermode: "x unified", xaxis: { ...xaxis(), nticks: 4 }, yaxis: { tickformat: "," },
-  });
+  return said;
 }
 
 function draw() {
-  const year = byId("year").value, period = periods[year], ranking = byId("product-ranking").value;
-  const shown = months.filter((month) => year === "all" || month.month.startsWith(year));
-  byId("span").textContent = shown.length ? `${monthName(shown[0].month)} to ${monthName(shown.at(-1).month)}` : "No sales yet";
-  drawKpis(period, shown);
-  drawTrends(shown);
-  const usual = returnRate(period.totals[0] ?? {});
-  drawTable("products", period[ranking], [
-    ["Product", (row) => row.product_name],
-    [...ORDERS, ranking === "products" ? undefined : barOf("orders")],
-    [...REVENUE, ranking === "products" ? barOf("revenue") : undefined],
-    [...RATE, (cell, row) => cell.classList.toggle("high", returnRate(row) > 1.5 * usual)],
-  ]);
-  drawTable("customers", period.customers, [["Customer", (row) => row.full_name], ORDERS, [...REVENUE, barOf("revenue")]]);
-  drawTable("categories", period.categories, [["Category", (row) => row.category_name], ORDERS, REVENUE, RATE]);
-  drawTable("countries", period.countries, [["Country", (row) => row.country], ORDERS, [...REVENUE, barOf("revenue")]]);
-  drawBars("categories-chart", period.categories, "category_name", "revenue", shortMoney);
-  drawBars("regions-chart", period.regions, "region", "revenue", shortMoney);
-  const incomes = [...period.incomes].sort((one, other) => INCOMES.indexOf(one.income_level) - INCOMES.indexOf(other.income_level));
-  drawBars("incomes-chart", incomes, "income_level", "orders", count);
-  drawBars("occupations-chart", period.occupations, "occupation", "orders", count);
+  const filter = (current = readAddress()), view = VIEWS.get(filter.view), focused = document.activeElement.id;
+  fillControls(filter);
+  const products = filter.item.path.slice(1).map((item) => item.name).join(" › ") || "All products";
+  const narrowed = view.byPeriodOnly ? [] : [products, filter.place.depth ? filter.place.name : "All countries"];
+  byId("title").textContent = view.title;
+  byId("selection").textContent = [spanName(filter), ...narrowed].join(" · ");
+  byId("remarks").replaceChildren(...remarks(filter, view).map((text) => element("p", { class: "remark" }, text)));
+  view.cards ??= element("div", { class: "cards" });
+  if (!view.cards.isConnected) byId("view").replaceChildren(view.cards);
+  (view.fill ??= view.make(view.cards))(filter);
+  if (focused) byId(focused)?.focus({ preventScroll: true });
+  document.body.dataset.shows = location.hash;
 }
 
-const years = Object.keys(periods).filter((period) => period !== "all");
-byId("year").append(new Option("All years", "all"), ...years.map((year) => new Option(year, year)));
-byId("year").onchange = byId("product-ranking").onchange = draw;
-drawTable("accounting", quality.tables, [
-  ["Table", (row) => row.table],
-  ...Object.entries({ Read: "read", Loaded: "loaded", Duplicate: "duplicate", Superseded: "superseded", "Set aside": "quarantined" })
-    .map(([heading, fate]) => [heading, (row) => count(row[fate])]),
-]);
-draw();
+function follow() {
+  if (document.body.dataset.shows !== location.hash) draw();
+}
+
+// On paper, tables show every row and charts take the width of the page.
+function setPrinting(printing) {
+  display.printing = printing;
+  draw();
+}
+
+function start() {
+  byId("as-of").textContent = `Sales up to ${dayName(lastDay)}.`;
+  for (const view of VIEWS.values()) document.querySelector("nav").append((view.link = element("a", {}, view.title)));
+  const options = (group) => [...periods.values()].filter((period) => period.group === group).reverse().map(({ id, name }) => new Option(name, id));
+  byId("period").append(...options(undefined), ...["Years", "Quarters", "Months"].map((label) => element("optgroup", { label }, ...options(label))));
+  byId("period").onchange = ({ target }) => go({ period: target.value });
+  byId("category").onchange = ({ target }) => go(itemNames(items[target.value || 0]));
+  byId("subcategory").onchange = ({ target }) => go(target.value ? itemNames(items[target.value]) : { subcategory: "" });
+  byId("country").onchange = ({ target }) => go(placeNames(places[target.value || 0]));
+  byId("clear").onclick = () => {
+    go({ period: "", ...itemNames(items[0]), ...placeNames(places[0]) });
+    byId("period").focus();
+  };
+  let width = innerWidth;
+  addEventListener("resize", () => width !== innerWidth && ((width = innerWidth), draw()));
+  addEventListener("hashchange", follow);
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
+  draw();
+}
+
+if (lastDay) start();
+else {
+  byId("heading").remove();
+  const why = "The data that was loaded holds no order line. The report appears here once it does.";
+  byId("view").append(element("section", { class: "card nothing" }, element("h2", {}, "There are no sales yet"), element("p", {}, why)));
+  document.body.dataset.shows = "";
+}

@@ -1,0 +1,85 @@
+// The figures under any filter. figures.py describes the tables.
+const data = JSON.parse(document.getElementById("figures").textContent);
+
+function inflated(base64) {
+  const text = atob(base64), bytes = new Uint8Array(text.length);
+  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")));
+}
+
+async function unpacked({ names, bytes }) {
+  const planes = new Uint8Array(await inflated(bytes).arrayBuffer()), count = planes.length / 8;
+  const numbers = new Float64Array(count), target = new Uint8Array(numbers.buffer), length = count / names.length;
+  for (let plane = 0; plane < 8; plane++) for (let n = 0; n < count; n++) target[8 * n + plane] = planes[plane * count + n];
+  return { length, ...Object.fromEntries(names.map((name, n) => [name, numbers.subarray(n * length, (n + 1) * length)])) };
+}
+
+const [cube, orders, repeats, buyers, cohorts] = await Promise.all(
+  ["cube", "orders", "repeats", "buyers", "cohorts"].map((name) => unpacked(data.packed[name])),
+);
+
+// Each member gets its `path` from the root. Those under it have the ids from its own to its `last`.
+function tree(members) {
+  let path = [];
+  members.forEach((member, id) => {
+    member.id = id;
+    member.path = path = [...path.slice(0, member.depth), member];
+    for (const above of path) above.last = id;
+  });
+  return members;
+}
+const items = tree(data.items), places = tree(data.places);
+const holds = (member, id) => member.id <= id && id <= member.last;
+const byName = (one, other) => one.name.localeCompare(other.name, "en", { numeric: true });
+const under = (members, top, depth) => members.filter((each) => each.depth === depth && holds(top, each.id)).sort(byName);
+
+const CATEGORY = 1, SUBCATEGORY = 2, PRODUCT = 3, COUNTRY = 1, REGION = 2;
+const noSales = () => ({ revenue: 0, profit: 0, units: 0, returned: 0, orders: 0 });
+
+// Sums within a filter {from, to, item, place}, by {month: true}, {item: depth} or {place: depth}; else under key 0.
+function sales({ from, to, item, place }, by = {}) {
+  const sums = new Map();
+  const ancestors = (members, depth) => members.map((member) => member.path[depth]?.id);
+  const keys = by.item ? ancestors(items, by.item) : by.place ? ancestors(places, by.place) : null;
+  const each = (table, add) => {
+    const { month, item: itemOf, place: placeOf } = table, grouped = by.item ? itemOf : placeOf;
+    for (let n = 0; n < table.length; n++) {
+      if (month[n] < from || month[n] > to || !holds(item, itemOf[n]) || !holds(place, placeOf[n])) continue;
+      const key = keys ? keys[grouped[n]] : by.month ? month[n] : 0;
+      if (key === undefined) continue;
+      let sum = sums.get(key);
+      if (!sum) sums.set(key, (sum = noSales()));
+      add(sum, n);
+    }
+  };
+  // Orders are never added up across items: each level has its own counts.
+  const itemDepth = by.item ?? item.depth, placeDepth = by.place ?? place.depth;
+  const { revenue, profit, units, returned } = cube;
+  each(cube, (sum, n) => {
+    sum.revenue += revenue[n];
+    sum.profit += profit[n];
+    sum.units += units[n];
+    sum.returned += returned[n];
+    if (itemDepth === PRODUCT) sum.orders += cube.orders[n];
+  });
+  each(orders, (sum, n) => {
+    if (items[orders.item[n]].depth === itemDepth) sum.orders += orders.orders[n];
+  });
+  each(repeats, (sum, n) => {
+    const counted = items[repeats.item[n]].depth === itemDepth && places[repeats.place[n]].depth === placeDepth;
+    if (counted && repeats.previous[n] >= (by.month ? repeats.month[n] : from)) sum.orders -= repeats.orders[n];
+  });
+  return sums;
+}
+const total = (filter) => sales(filter).get(0) ?? noSales();
+
+function customers({ from, to }) {
+  const sum = { customers: 0, newcomers: 0, spent: 0 };
+  for (let n = 0; n < buyers.length; n++) {
+    if (buyers.month[n] < from || buyers.month[n] > to) continue;
+    sum.spent += buyers.revenue[n];
+    if (buyers.previous[n] < from) sum.customers += buyers.customers[n];
+    if (!buyers.previous[n]) sum.newcomers += buyers.customers[n];
+  }
+  return sum;
+}
