@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 import shutil
 from dataclasses import replace
 from itertools import pairwise
@@ -23,7 +24,7 @@ from adventureworks_assets_tests.support.servers import browser_page
 pytestmark = pytest.mark.needs("chromium")
 VIEWS = {"": "Overview", "products": "Products and returns", "customers": "Customers", "territories": "Territories"}
 MARKUP, FORMULA = '</script><b>"Tom\'s" & <!--', '=HYPERLINK("x"),1'
-PARTIAL = month_number("Jul 2017")
+PARTIAL = [month_number("Mar 2009"), month_number("Jul 2017")]
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,7 @@ def awkward(tmp_path_factory):
         *[line for line in awkward_orders() if line[2] != "so7"],
         *scattered,
         *[sale(f"JULY{day}", f"7/{day}/2017") for day in (1, 2, 3)],
+        *[sale(f"EDGE{day}", day) for day in ("1/1/2015", "2/28/2015", "5/1/2015")],
         sale("STRAY", "3/2/2009"),
         sale("BAD", quantity="many"),
         sale("WHAT", product=99_999),
@@ -212,7 +214,7 @@ def assert_card(card, shown, expected):
 def test_every_figure_equals_sql_on_the_facts_under_fifty_choices_of_filters(awkward, opened):
     page, chance = opened(awkward.lake), random.Random(15)
     with awkward.connect() as connection:
-        facts = Facts(connection, [PARTIAL])
+        facts = Facts(connection, PARTIAL)
         groups = connection.execute(
             "select distinct category_name, subcategory_name from events order by all"
         ).fetchall()
@@ -325,7 +327,7 @@ def test_gaps_stay_gaps_and_a_stray_date_leaves_the_axis_readable(awkward, opene
         page = opened(awkward.lake, width)
         months = page.evaluate(READ_VIEW)["trend"]
         labels = [
-            "Mar 2009",
+            "Mar 2009 (partial)",
             "Apr 2009 – Dec 2014: no data",
             "Jan 2015",
             "Feb 2015",
@@ -341,6 +343,26 @@ def test_gaps_stay_gaps_and_a_stray_date_leaves_the_axis_readable(awkward, opene
         }""")
         assert len(places) >= 3
         assert min(right - left for left, right in pairwise(places)) >= 60
+
+
+def test_a_comparison_names_the_gaps_in_it(awkward, opened):
+    page = opened(awkward.lake, period="2016")
+    assert page.inner_text(".comparison").endswith("Jan – Dec 2015. No data for Mar – Apr 2015.")
+
+
+def test_one_day_without_returns_claims_no_change_and_no_return_rate(tmp_path, opened):
+    project = Project(tmp_path)
+    generate(project.source, scale=0.01, years=1, customers=200)
+    for table in ("Sales_2015", "Returns"):
+        write_rows(project.file(table), read_rows(project.file(table))[:1])
+    project.append("Sales_2015", sale("SO1", "6/15/2015"))
+    project.run()
+    page = opened(project.lake)
+    assert (kpi(page, "orders"), kpi(page, "returnRate")) == ("1", "–")
+    for name in VIEWS.values():
+        show_view(page, name)
+        assert "Jun 2015 is a partial month" in page.inner_text("#remarks")
+        assert not re.search("NaN|undefined|null|∞|▲|▼", page.inner_text("main"))
 
 
 def test_says_in_plain_words_what_is_left_out_or_unknown(awkward, opened):
@@ -423,7 +445,8 @@ def test_tables_sort_search_and_download_and_names_stay_text(awkward, opened):
     page.fill("#products input", "hyperlink")
     assert page.locator("#products tbody th").all_inner_texts() == [FORMULA]
     [row] = downloaded(page, "products")
-    sql = "select sum(revenue) from gold.fact_sales where product_key = 200 and order_year = 2016 and quarter(order_date) = 2"
+    sql = "select sum(revenue) from gold.fact_sales where product_key = 200 "
+    sql += "and order_year = 2016 and quarter(order_date) = 2"
     assert (row["Product"], float(row["Revenue, year before"])) == (f"'{FORMULA}", float(awkward.value(sql)))
     assert MARKUP in [row["Category"] for row in downloaded(page, "categories")]
     show_view(page, "Territories")

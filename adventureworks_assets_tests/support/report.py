@@ -13,7 +13,7 @@ _FIGURE = re.compile(r"(▼\s|-)?\$?(\d[\d,]*(?:\.(\d+))?)(K|M|B|%| pts)?")
 _UNITS = {None: 1, "K": 1e3, "M": 1e6, "B": 1e9, "%": 0.01, " pts": 0.01}
 READ_VIEW = """() => {
     const all = (within, selector) => [...within.querySelectorAll(selector)];
-    const texts = (parts) => parts.map((part) => [...part.childNodes].map((node) => node.textContent).join(" ")).join(" ");
+    const texts = (parts) => parts.flatMap((part) => [...part.childNodes]).map((node) => node.textContent).join(" ");
     all(document, ".more:not([hidden])").forEach((more) => more.textContent.startsWith("Show all") && more.click());
     const shown = { kpis: all(document, ".kpi").map((kpi) => [kpi.dataset.measure, texts(all(kpi, "strong, p"))]) };
     for (const card of all(document, "#view .card")) {
@@ -94,7 +94,8 @@ class Facts:
                 union all by name select return_date as day, product_key, territory_key, return_quantity as returned
                 from gold.fact_returns
             )
-            join (select product_key, product_name, subcategory_name, category_name from gold.dim_product) using (product_key)
+            join (select product_key, product_name, subcategory_name, category_name from gold.dim_product)
+                using (product_key)
             join gold.dim_territory using (territory_key)""")
         self.months = self.sums(Choice(0, 99_999), "month")
 
@@ -170,9 +171,9 @@ class Facts:
     def cohorts(self, choice):
         sql = "select first_month, month, count(distinct buyer) from events where buyer is not null group by all"
         bought = {(first, month): count for first, month, count in self.connection.execute(sql).fetchall()}
-        end = max(self.partial)
+        later = [month for month in range(min(self.months), max(self.partial)) if month not in self.partial]
         return {
-            first: [size, *(bought.get((first, m), 0) / size for m in range(first + 1, min(first + 13, end)))]
+            first: [size, *(bought.get((first, m), 0) / size for m in later if first < m <= first + 12)]
             for (first, month), size in bought.items()
             if first == month and choice.first <= first <= choice.last
         }
@@ -189,7 +190,9 @@ class Facts:
                 select (select max(day) from events where units > 0) - max(day) as days,
                     count(distinct order_number) as orders, coalesce(sum(revenue), 0) as spent
                 from events where buyer is not null group by buyer
-            ), judged as (select *, orders > avg(orders) over () as often, spent > avg(spent) over () as much from buyers)
+            ), judged as (
+                select *, orders > avg(orders) over () as often, spent > avg(spent) over () as much from buyers
+            )
             select case when days > 365 then 'Lost' when days > 180 then if(often or much, 'At risk', 'Fading')
                 when often then if(much, 'Champions', 'Loyal') else if(much, 'Big spenders', 'Occasional') end,
                 count(*), sum(spent)::double, sum(spent) / (select sum(spent) from buyers), avg(days)

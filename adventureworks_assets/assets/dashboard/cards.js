@@ -25,17 +25,20 @@ const changeMark = (measure, row) => {
   return change === null ? null : element("span", { class: `change ${verdict(change, measure.better)}` }, changeText(change, measure.kind));
 };
 
+const NO_RETURNS = "No returns have been loaded";
+
 // `absent` gives, by measure, why it has no figure under this filter.
 function keyFigures(parent, names) {
   const list = element("div", { class: "kpis" }), note = element("p", { class: "note comparison" });
   parent.append(element("div", { class: "full" }, list, note));
   return (filter, row, absent = {}) => {
+    if (!hasReturns) absent = { ...absent, returned: NO_RETURNS, returnRate: NO_RETURNS };
     note.textContent = row.note ?? comparisonText(filter);
     list.replaceChildren(...names.map((name) => {
       const measure = MEASURES[name], { title, kind, of } = measure;
       const before = of(row.before), like = filter.isLikeForLike || row.note;
       const stretch = !like && before !== null && element("span", { class: "stretch" }, `${spanName(filter.comparison)}: ${short(kind, of(row.compared))} `);
-      const against = element("span", { class: "against" }, `${like ? kind.text(before) : short(kind, before)} a year before`);
+      const against = element("span", { class: "against" }, `from ${like ? kind.text(before) : short(kind, before)}`);
       const remark = absent[name] ? [absent[name]] : before === null ? ["No comparison"] : [stretch || null, changeMark(measure, row), " ", against];
       const figure = element("strong", {}, absent[name] ? NONE : kind.text(of(row.now)));
       return element("div", { class: "kpi", "data-measure": name }, element("h3", {}, title), figure, element("p", {}, ...remark));
@@ -44,11 +47,12 @@ function keyFigures(parent, names) {
 }
 
 function comparisonText({ comparison, isLikeForLike }) {
-  if (!comparison) return "The year before has no complete months to set beside this period.";
-  const before = spanName(yearBefore(comparison));
-  return isLikeForLike
-    ? `Changes are from the same time a year before, ${before}.`
-    : `Changes compare complete months only: ${spanName(comparison)} with ${before}.`;
+  if (!comparison) return "There is no comparison: no month of this period is complete both then and a year before.";
+  const before = yearBefore(comparison);
+  const text = isLikeForLike
+    ? `Changes are from the same time a year before, ${spanName(before)}.`
+    : `Changes compare complete months only: ${spanName(comparison)} with ${spanName(before)}.`;
+  return `${text} ${gapText([...timeline(before), ...timeline(comparison)])}`;
 }
 
 // The greatest rows as bars. With `choose`, each is a button that filters by its member, or lifts that filter.

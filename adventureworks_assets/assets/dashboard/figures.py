@@ -79,7 +79,9 @@ _COLUMNS = {
 _RECORDS = {
     "items": "select name, depth from items order by item",
     "places": "select name, depth from places order by place",
-    "span": "select min(order_date)::text as first, max(order_date)::text as last from gold.daily_sales where units > 0",
+    "saleDays": """
+        select min(order_date)::text as first, max(order_date)::text as last
+        from gold.daily_sales where units > 0 group by month_number(order_date) order by first""",
     # The days that the last month has reached, and the same days a year before.
     "sameDays": """
         select coalesce(sum(units), 0)::double as units, whole(coalesce(sum(revenue), 0)) as revenue,

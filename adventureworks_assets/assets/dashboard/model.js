@@ -1,14 +1,11 @@
 // The figures under any filter. figures.py describes the tables.
 const data = JSON.parse(document.getElementById("figures").textContent);
 
-function inflated(base64) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
-  for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate")));
-}
-
 async function unpacked({ names, bytes }) {
-  const planes = new Uint8Array(await inflated(bytes).arrayBuffer()), count = planes.length / 8;
+  const text = atob(bytes), compressed = new Uint8Array(text.length);
+  for (let n = 0; n < text.length; n++) compressed[n] = text.charCodeAt(n);
+  const stream = new Response(compressed).body.pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer()), count = planes.length / 8;
   const numbers = new Float64Array(count), target = new Uint8Array(numbers.buffer), length = count / names.length;
   for (let plane = 0; plane < 8; plane++) for (let n = 0; n < count; n++) target[8 * n + plane] = planes[plane * count + n];
   return { length, ...Object.fromEntries(names.map((name, n) => [name, numbers.subarray(n * length, (n + 1) * length)])) };
@@ -17,6 +14,9 @@ async function unpacked({ names, bytes }) {
 const [cube, orders, repeats, buyers, cohorts] = await Promise.all(
   ["cube", "orders", "repeats", "buyers", "cohorts"].map((name) => unpacked(data.packed[name])),
 );
+
+// Returns are optional, and without them a rate of 0% would mislead.
+const hasReturns = cube.returned.some(Boolean);
 
 // Each member gets its `path` from the root. Those under it have the ids from its own to its `last`.
 function tree(members) {

@@ -61,4 +61,4 @@ def _source(name: str) -> str:
 
 def _library() -> str:
     path = distribution("chartkick").locate_file("chartkick/django/static/chartkick/Chart.bundle.js")
-    return path.read_text(encoding="utf-8")
+    return Path(str(path)).read_text(encoding="utf-8")

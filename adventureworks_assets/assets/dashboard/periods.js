@@ -2,14 +2,20 @@
 const EVERYTHING = { from: 0, to: Infinity, item: items[0], place: places[0] };
 const allMonths = sales(EVERYTHING, { month: true });
 const months = [...allMonths.keys()].sort((one, other) => one - other);
-const hasSales = (month) => allMonths.get(month)?.units > 0;
-const [{ first: firstDay, last: lastDay }] = data.span;
-const lastMonth = lastDay && monthOf(lastDay);
-const endsEarly = lastDay && new Date(Date.parse(lastDay) + 864e5).getUTCDate() !== 1;
-// A few quiet days at the start of the data are more likely holidays than missing.
-const startsLate = firstDay && firstDay.slice(8) > 7;
-const isPartial = (month) =>
-  Boolean(month > lastMonth || (endsEarly && month === lastMonth) || (startsLate && month === monthOf(firstDay)));
+const saleDays = new Map(data.saleDays.map((days) => [monthOf(days.first), days]));
+const hasSales = (month) => saleDays.has(month);
+const lastDay = data.saleDays.at(-1)?.last, lastMonth = lastDay && monthOf(lastDay);
+const daysLeft = (day) => new Date(day.slice(0, 4), day.slice(5, 7), 0).getDate() - day.slice(8);
+const endsEarly = Boolean(lastDay) && daysLeft(lastDay) > 0;
+const QUIET_DAYS = 7;
+
+// Beside a month without sales, a few quiet days are more likely holidays, and a week more likely missing data.
+function isPartial(month) {
+  if (month > lastMonth || (month === lastMonth && endsEarly)) return true;
+  if (!hasSales(month)) return false;
+  const { first, last } = saleDays.get(month);
+  return (!hasSales(month - 1) && first.slice(8) > QUIET_DAYS) || (!hasSales(month + 1) && daysLeft(last) >= QUIET_DAYS);
+}
 const isComparable = (month) => [month, month - 12].every((each) => hasSales(each) && !isPartial(each));
 const yearBefore = (span) => ({ ...span, from: span.from - 12, to: span.to - 12 });
 

@@ -128,14 +128,15 @@ function customersView(parent) {
   const allRevenue = data.segments.reduce((sum, row) => sum + row.revenue, 0);
   const segmentRows = data.segmentRules.flatMap(([name, meaning]) => data.segments.filter((row) => row.name === name).map((row) => ({ ...row, meaning })));
   return (filter) => {
-    kpis(filter, compared(filter, customers), filter.period.id ? {} : { returning: "Those who first bought before the period: choose one" });
+    kpis(filter, compared(filter, customers), filter.period.id ? {} : { returning: "Choose a period to count those who had bought before it" });
     const rows = monthly(chartSpan(filter), (month) => customers({ from: month, to: month }));
     const series = [M.returning, M.newcomers].map(({ title, of }) => ({ name: title, of: (row) => of(row.now) }));
     chart(filter, { title: "Buying customers by month", kind: COUNT, rows, series, before: (row) => M.customers.of(row.before) });
-    segments("Segments", `All customers as of ${dayName(lastDay)}. No filter applies.`, [
-      column("Segment", null, "name"), column("Who", null, "meaning"), column("Customers", COUNT, "customers"), column("Revenue", MONEY, "revenue"),
+    segments("Segments", `All customers as of ${dayName(lastDay)}; days are averages. No filter applies.`, [
+      column("Segment", null, "name"), column("Customers", COUNT, "customers"), column("Revenue", MONEY, "revenue"),
       { title: "Share of revenue", kind: SHARE, of: (row) => ratio(row.revenue, allRevenue) },
-      { title: "Average days since last order", kind: COUNT, of: (row) => Math.round(row.days / row.customers) },
+      { title: "Days since last order", kind: COUNT, of: (row) => Math.round(row.days / row.customers) },
+      column("Who they are", null, "meaning"),
     ], segmentRows);
     const { year, group } = filter.period, whole = year && group !== "Years" ? " Months and quarters do not apply." : "";
     best(
@@ -145,7 +146,7 @@ function customersView(parent) {
     );
     fillMonths(table, "Customers by month", ["customers", "newcomers", "returning"], filter, rows);
     const groups = cohortRows(filter);
-    retention("Who comes back", "The share of each month's new customers who bought again 1 to 12 months later. A dash is a month that is not yet complete.", cohortColumns(groups), groups);
+    retention("Who comes back", "The share of each month's new customers who bought again 1 to 12 months later. A dash is a month that is not complete.", cohortColumns(groups), groups);
   };
 }
 
