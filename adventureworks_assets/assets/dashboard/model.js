@@ -8,7 +8,10 @@ async function unpacked({ names, bytes }) {
   const planes = new Uint8Array(await new Response(stream).arrayBuffer()), count = planes.length / 8;
   const numbers = new Float64Array(count), target = new Uint8Array(numbers.buffer), length = count / names.length;
   for (let plane = 0; plane < 8; plane++) for (let n = 0; n < count; n++) target[8 * n + plane] = planes[plane * count + n];
-  return { length, ...Object.fromEntries(names.map((name, n) => [name, numbers.subarray(n * length, (n + 1) * length)])) };
+  const table = { length, ...Object.fromEntries(names.map((name, n) => [name, numbers.subarray(n * length, (n + 1) * length)])) };
+  // Looking up by a double is several times slower.
+  for (const key of ["month", "item", "place"]) table[key] &&= new Int32Array(table[key]);
+  return table;
 }
 
 const [cube, orders, repeats, buyers, cohorts] = await Promise.all(
@@ -37,39 +40,41 @@ const CATEGORY = 1, SUBCATEGORY = 2, PRODUCT = 3, COUNTRY = 1, REGION = 2;
 const noSales = () => ({ revenue: 0, profit: 0, units: 0, returned: 0, orders: 0 });
 
 // Sums within a filter {from, to, item, place}, by {month: true}, {item: depth} or {place: depth}; else under key 0.
-function sales({ from, to, item, place }, by = {}) {
-  const sums = new Map();
-  const ancestors = (members, depth) => members.map((member) => member.path[depth]?.id);
-  const keys = by.item ? ancestors(items, by.item) : by.place ? ancestors(places, by.place) : null;
-  const each = (table, add) => {
-    const { month, item: itemOf, place: placeOf } = table, grouped = by.item ? itemOf : placeOf;
-    for (let n = 0; n < table.length; n++) {
-      if (month[n] < from || month[n] > to || !holds(item, itemOf[n]) || !holds(place, placeOf[n])) continue;
-      const key = keys ? keys[grouped[n]] : by.month ? month[n] : 0;
-      if (key === undefined) continue;
-      let sum = sums.get(key);
-      if (!sum) sums.set(key, (sum = noSales()));
-      add(sum, n);
-    }
+function sales(filter, by = {}) {
+  const sums = new Map(), members = by.item ? items : places, depth = by.item ?? by.place;
+  const keys = depth && members.map((member) => member.path[depth]?.id);
+  const sumOf = (table, n) => {
+    const key = keys ? keys[(by.item ? table.item : table.place)[n]] : by.month ? table.month[n] : 0;
+    return sums.get(key) ?? sums.set(key, noSales()).get(key);
   };
   // Orders are never added up across items: each level has its own counts.
-  const itemDepth = by.item ?? item.depth, placeDepth = by.place ?? place.depth;
-  const { revenue, profit, units, returned } = cube;
-  each(cube, (sum, n) => {
-    sum.revenue += revenue[n];
-    sum.profit += profit[n];
-    sum.units += units[n];
-    sum.returned += returned[n];
+  const itemDepth = by.item ?? filter.item.depth, placeDepth = by.place ?? filter.place.depth;
+  for (const n of rowsWithin(cube, filter)) {
+    const sum = sumOf(cube, n);
+    sum.revenue += cube.revenue[n];
+    sum.profit += cube.profit[n];
+    sum.units += cube.units[n];
+    sum.returned += cube.returned[n];
     if (itemDepth === PRODUCT) sum.orders += cube.orders[n];
-  });
-  each(orders, (sum, n) => {
-    if (items[orders.item[n]].depth === itemDepth) sum.orders += orders.orders[n];
-  });
-  each(repeats, (sum, n) => {
+  }
+  for (const n of rowsWithin(orders, filter)) {
+    if (items[orders.item[n]].depth === itemDepth) sumOf(orders, n).orders += orders.orders[n];
+  }
+  for (const n of rowsWithin(repeats, filter)) {
     const counted = items[repeats.item[n]].depth === itemDepth && places[repeats.place[n]].depth === placeDepth;
-    if (counted && repeats.previous[n] >= (by.month ? repeats.month[n] : from)) sum.orders -= repeats.orders[n];
-  });
+    if (counted && repeats.previous[n] >= (by.month ? repeats.month[n] : filter.from)) sumOf(repeats, n).orders -= repeats.orders[n];
+  }
   return sums;
+}
+
+function rowsWithin({ length, month, item, place }, filter) {
+  const { from, to, item: { id: firstItem, last: lastItem }, place: { id: firstPlace, last: lastPlace } } = filter;
+  const rows = new Int32Array(length);
+  let count = 0;
+  for (let n = 0; n < length; n++) {
+    if (month[n] >= from && month[n] <= to && item[n] >= firstItem && item[n] <= lastItem && place[n] >= firstPlace && place[n] <= lastPlace) rows[count++] = n;
+  }
+  return rows.subarray(0, count);
 }
 const total = (filter) => sales(filter).get(0) ?? noSales();
 

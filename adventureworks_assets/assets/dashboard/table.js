@@ -57,7 +57,9 @@ function dataTable(parent, id, width, firstRows = FIRST_ROWS) {
       byId(buttonId).focus();
     };
     const order = isSorted ? (sorted.sign > 0 ? "ascending" : "descending") : null;
-    return element("th", { scope: "col", class: kind ? null : "text", "aria-sort": order }, element("button", { type: "button", id: buttonId, onclick: sort }, title));
+    // Chromium does not repeat a heading with a button in it on later pages.
+    const label = display.printing ? title : element("button", { type: "button", id: buttonId, onclick: sort }, title);
+    return element("th", { scope: "col", class: kind ? null : "text", "aria-sort": order }, label);
   }
 
   function draw() {
