@@ -1,5 +1,6 @@
 """The optional `adventureworks.toml`: what does not fit in an environment variable."""
 
+import re
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,6 +20,8 @@ TABLE_NAME = r"^[a-z][a-z0-9_]{0,62}$"
 def matches(name: str, patterns: list[str]) -> bool:
     """Whether a pattern fits the file's path within the source, or its last part, in any letter case."""
     path = name.lower()
+    # A table folder is one file, and fits the patterns for the files in it.
+    patterns = [*patterns, *(re.sub(r"(/\*[^/]*)+$", "", p) for p in patterns if "." not in path.rpartition("/")[2])]
     return any(fnmatchcase(part, p.lower()) for p in patterns for part in (path, path.rpartition("/")[2]))
 
 

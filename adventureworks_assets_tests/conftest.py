@@ -4,10 +4,12 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from adventureworks_assets.sample.generator import MARKER, generate
+from adventureworks_assets.sample.generator import generate
+from adventureworks_assets.settings import GENERATED_MARKER
 from adventureworks_assets_tests.support.figures import SHARED
 from adventureworks_assets_tests.support.project import Project
 from adventureworks_assets_tests.support.published import DUCKDB1
+from adventureworks_assets_tests.support.report import axe_script
 from adventureworks_assets_tests.support.servers import postgres_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -20,6 +22,7 @@ os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1,localhos
 _FINDERS = {
     "postgres": postgres_programs,
     "SPARK4_HOME": lambda: os.environ.get("SPARK4_HOME"),
+    "axe-core": axe_script,
     "duckdb1": DUCKDB1.is_dir,
 }
 
@@ -46,7 +49,7 @@ def template(tmp_path_factory):
     """A lake of about a thousand order lines, built once. Its files pass for real ones."""
     project = Project(tmp_path_factory.mktemp("template"))
     generate(project.source, scale=0.02, customers=400)
-    (project.source / MARKER).unlink()
+    (project.source / GENERATED_MARKER).unlink()
     project.run()
     return project
 

@@ -15,7 +15,7 @@ WAITING_RUN = """
 import os, subprocess, sys, time, uuid
 import dagster as dg
 from adventureworks_assets.automation.instance import cancel_run, dagster_home
-from adventureworks_assets.cli.interrupts import call_interruptibly, on_interrupt
+from adventureworks_assets.interrupts import call_interruptibly, on_interrupt
 from adventureworks_assets.settings import Settings
 
 DEAF = "trap '' INT TERM; sleep 600 & echo ready; wait"

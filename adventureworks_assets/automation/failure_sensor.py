@@ -2,8 +2,8 @@
 
 import dagster as dg
 
+from adventureworks_assets.assets.steps import causes_of
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
-from adventureworks_assets.orchestration.steps import causes_of
 from adventureworks_assets.settings import Settings
 
 

@@ -3,17 +3,19 @@
 import os
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from uuid import uuid4
 
 import dagster as dg
 
 from adventureworks_assets.assets.steps import asset_key, failures_in
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
-from adventureworks_assets.automation.instance import dagster_home, prune_runs
+from adventureworks_assets.automation.instance import cancel_run, dagster_home, prune_runs
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE
 from adventureworks_assets.build.outcome import note_end, note_start
 from adventureworks_assets.build.plan import Options, Plan, describe
 from adventureworks_assets.build.planning import plan_run
 from adventureworks_assets.errors import LakehouseError, Refusal
+from adventureworks_assets.interrupts import on_interrupt
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Failure
 from adventureworks_assets.partitions import range_tags
@@ -70,15 +72,16 @@ def _execute(
     opened = (
         nullcontext(given) if given else dg.DagsterInstance.ephemeral() if lake.dry_run else dg.DagsterInstance.get()
     )
-    with opened as instance:
+    run_ids.append(str(uuid4()))
+    with opened as instance, on_interrupt(lambda: cancel_run(instance, run_ids[0])):
         result = job.execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,
             asset_selection=list(map(asset_key, assets)),
             tags=run_tags(plan, lake) | STARTED_BY_COMMAND,
             raise_on_error=False,
+            run_id=run_ids[0],
         )
         prune_runs(instance)
-    run_ids.append(result.run_id)
     unexplained = Failure(message="The run failed. The UI has its log.", at=datetime.now(UTC), needs_a_person=False)
     return {} if result.success else failures_in(result.get_step_failure_events()) or {REFRESH: unexplained}

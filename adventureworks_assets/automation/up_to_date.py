@@ -26,7 +26,12 @@ def rules_of(lake: Lake, code_files: list[str]) -> str:
 
 def state_of(lake: Lake, inbox: Inbox, code_files: list[str]) -> str:
     """Differs whenever a run could find something to do. It lists files, and reads none."""
-    derived = [file for folder in (*BUILT_LAYERS, TEXT_CACHE) for file in lake.store.files(folder)]
+    derived = [
+        file
+        for folder in (*BUILT_LAYERS, TEXT_CACHE)
+        for store in {lake.store.url(): lake.store, lake.home.url(): lake.home}.values()
+        for file in store.files(folder)
+    ]
     records = map(lake.store.stat, [LEDGER, LEDGER_COPY, "_meta/failures.json"])
     served = map(lake.home.stat, [lake.warehouse_path.name, lake.dashboard_path.name, "_meta/served.json"])
     stamps = [file and (file.key, file.stamp) for file in (*derived, *records, *served)]

@@ -31,7 +31,7 @@ from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.records import REST, Failures, Served
 from adventureworks_assets.project import Project
-from adventureworks_assets.settings import Settings
+from adventureworks_assets.settings import Settings, is_url
 from adventureworks_assets.sources.base import Entry
 from adventureworks_assets.sources.reading.reader import extra_rule
 
@@ -281,7 +281,9 @@ def is_published(lake: Lake, project: Project) -> bool:
     """Whether the warehouse is there, intact, and shows the tables as they are now."""
     served = lake.load(Served)
     shown = served.warehouse and not served.unconfirmed and served.warehouse.fingerprint
-    return shown == warehouse_fingerprint(lake, project) and lake.inspector.is_sealed(lake.warehouse_path)
+    if shown != warehouse_fingerprint(lake, project) or not lake.inspector.is_sealed(lake.warehouse_path):
+        return False
+    return not (is_url(lake.settings.lake) and lake.inspector.not_mirrored(lake.publication().files))
 
 
 def is_served(lake: Lake, key: str, fingerprint: str) -> bool:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from adventureworks_assets.cli.interrupts import call_interruptibly
 from adventureworks_assets.cli.options import with_settings
 from adventureworks_assets.cli.printing import print_table, progress, say
 from adventureworks_assets.cli.serve import export, sql
 from adventureworks_assets.cli.table import table
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
+from adventureworks_assets.interrupts import call_interruptibly
 from adventureworks_assets.phrases import at_most, bullets, counted
 
 if TYPE_CHECKING:

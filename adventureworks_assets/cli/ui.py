@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 from adventureworks_assets.automation.instance import cancel_run, dagster_home
-from adventureworks_assets.cli.interrupts import descendants, interrupted, kill_trees, on_interrupt
 from adventureworks_assets.cli.printing import say
 from adventureworks_assets.errors import Refusal, Unavailable
+from adventureworks_assets.interrupts import descendants, interrupted, kill_trees, on_interrupt
 from adventureworks_assets.settings import Settings
 
 _SERVER_TAG = ".dagster/grpc_info"

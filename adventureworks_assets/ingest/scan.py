@@ -26,7 +26,7 @@ from adventureworks_assets.lake.session import start_early
 from adventureworks_assets.phrases import at_most, bullets, counted
 from adventureworks_assets.project import Project
 from adventureworks_assets.sources import limits
-from adventureworks_assets.sources.archive import members
+from adventureworks_assets.sources.archive import is_archive, members
 from adventureworks_assets.sources.base import Entry
 from adventureworks_assets.sources.reading.evidence import Undecided
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Reading
@@ -147,12 +147,14 @@ class Scanner:
         try:
             if self._reader.is_ignored(entry.name):
                 raise Unrelated("the configuration ignores it")
-            if entry.path and entry.size > _LOOK_BEFORE_COPYING and not entry.name.lower().endswith(".zip"):
+            if entry.path and entry.size > _LOOK_BEFORE_COPYING and not is_archive(entry.name, entry.path):
                 self._reader.identify(entry.name, entry.path, self._earlier_table(entry.name))
             limits.enforce(entry.size, limits.FILE_BYTES, "its size in bytes")
             if not (fetched := inbox.fetch(entry.name, self._new_folder() / "file", stamp)):
                 return []
             seconds, contents = time.perf_counter() - started, members(entry.name, fetched, self._new_folder())
+            if not contents:
+                raise Unrelated("it is an empty archive")
         except Unrelated as why:
             left_alone = {entry.name: str(why)}
             self._ledger.files[entry.name] = SourceFile(stamp=entry.stamp or "", rules=rules, left_alone=left_alone)
@@ -254,6 +256,7 @@ class Scanner:
     def _note_replaced_parts(self) -> None:
         """A whole takes the place of what was delivered as its parts, and sheets that of their whole workbook."""
         inside: dict[str, set[str]] = {}
+        entries = self._found.inbox.entries if self._found.inbox else {}
         for delivery in self._ledger.landed().standing():
             for folder in Path(delivery.name).parents:
                 inside.setdefault(folder.as_posix(), set()).add(delivery.name)
@@ -261,7 +264,8 @@ class Scanner:
             whole = self._recogniser.latest.get(path_of(new))
             if whole and whole.name == path_of(new) != new.name and whole.sha256 != new.sha256:
                 new.replaces.append(whole.name)
-            new.replaces += sorted(inside.get(new.name, ()))
+            parts = inside.get(new.name, set()) | (self._recogniser.latest.keys() & entries[new.file].files)
+            new.replaces += sorted(parts)
 
     def _refresh_text(self, full: bool) -> None:
         lake, ledger, needed = self._lake, self._ledger, []

@@ -56,6 +56,13 @@ class Inspector:
             if all(f"-of-{len(files)}-" in file.key and self.is_intact(file) for file in files)
         }
 
+    def not_mirrored(self, keys: Iterable[str]) -> list[str]:
+        """Of a lake in object storage, the files without an intact copy beside the warehouse."""
+        mirror = Inspector(self._home, self._home, Verified(stamps=self.verified.mirrored))
+        missing = [key for key in keys if not ((file := self._home.stat(key)) and mirror.is_intact(file))]
+        self.verified.mirrored = mirror.verified.stamps
+        return missing
+
     def seal(self, output: Path) -> None:
         """Of the warehouse or the dashboard, just written."""
         if file := self._home.stat(output.name):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -57,7 +58,13 @@ class Engine:
 
     @cached_property
     def spark(self) -> SparkSession:
-        return open_session(self._settings)
+        os.environ.update(self._store.engine_variables)
+        session = open_session(self._settings)
+        if self._embedded:
+            session.sql(
+                f"set datafusion.execution.soft_max_rows_per_output_file = {self._settings.file_rows}"
+            ).collect()
+        return session
 
     def url(self, key: str) -> str:
         return self._store.engine_url(key, self._embedded)

@@ -113,6 +113,7 @@ class Verified(BaseModel):
 
     stamps: dict[str, str] = {}
     """Of each derived file, when its checksum last held."""
+    mirrored: dict[str, str] = {}
     checksums: dict[str, str] = {}
     """Of the warehouse and the dashboard, whose names cannot carry one."""
 

@@ -1,5 +1,7 @@
 """Gold in PostgreSQL: what changed, in one transaction, inside one schema."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
@@ -24,7 +26,28 @@ _WAYS_OUT: dict[type, str] = {
 }
 
 
+def _gold(publication: Publication) -> dict[str, PublishedTable]:
+    return {key.removeprefix("gold/"): table for key, table in publication.tables.items() if key.startswith("gold/")}
+
+
 def publish_to_postgres(settings: Settings, publication: Publication, full: bool) -> Check:
+    with _cursor(settings) as cursor:
+        return _Transaction(cursor, settings).publish(_gold(publication), publication.generated, full)
+
+
+def check_postgres(settings: Settings, publication: Publication) -> Check:
+    with _cursor(settings) as cursor:
+        built = {name: table.build.rows for name, table in _gold(publication).items()}
+        count = "select count(*) from {}".format
+        held = {name: cursor.execute(count(identifier(settings.postgres_schema, name))).fetchone()[0] for name in built}
+    problems = [
+        f"PostgreSQL: {n} holds {held[n]:,} rows, but {built[n]:,} were built" for n in built if held[n] != built[n]
+    ]
+    return Check.of("reconciled", problems).comparing(rows_held=sum(held.values()), rows_built=sum(built.values()))
+
+
+@contextmanager
+def _cursor(settings: Settings) -> Iterator[Any]:
     assert settings.postgres_url
     url = settings.postgres_url.get_secret_value()
     try:
@@ -33,10 +56,9 @@ def publish_to_postgres(settings: Settings, publication: Publication, full: bool
     except psycopg.Error:
         # The library's message would repeat the URL.
         raise Refusal(f"{variable('postgres_url')} is not a URL such as postgresql://user:password@host/db.") from None
-    tables = {key.removeprefix("gold/"): table for key, table in publication.tables.items() if key.startswith("gold/")}
     try:
         with psycopg.connect(**options) as connection:  # type: ignore[arg-type]
-            return _Transaction(connection.cursor(), settings).publish(tables, publication.generated, full)
+            yield connection.cursor()
     except psycopg.Error as error:
         # The rest of a server's message can quote a row, and so personal data.
         cause = error.diag.message_primary or str(error).strip()

@@ -1,5 +1,6 @@
 """Building `warehouse.duckdb` aside and swapping it in, so that readers get a finished file."""
 
+import shutil
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -54,6 +55,15 @@ def publish_warehouse(
     return check
 
 
+def check_warehouse(lake: Lake, publication: Publication) -> Check:
+    """Of the file that is published. A copy is opened, since a reader or this process may hold the file itself."""
+    try:
+        with duckdb.connect(shutil.copy(lake.warehouse_path, lake.scratch()), config=_CONFIG) as connection:
+            return _check(connection, publication)
+    except (duckdb.Error, FileNotFoundError) as error:
+        return Check.of("complete", [f"warehouse: it cannot be read ({error}). To rebuild it, run: adventureworks run"])
+
+
 def _create_tables(connection: duckdb.DuckDBPyConnection, publication: Publication, marts: Iterable[str]) -> None:
     connection.begin()
     for schema in sorted({key.partition("/")[0] for key in publication.tables}):
@@ -87,19 +97,20 @@ def _create(connection: duckdb.DuckDBPyConnection, kind: str, key: str, table: P
 
 
 def _check(connection: duckdb.DuckDBPyConnection, publication: Publication) -> Check:
-    problems = []
+    problems, shown = [], 0
     for key, table in publication.tables.items():
         # For count(*) over several years, DuckDB would read the whole first column.
         counted = identifier(table.year_column) if table.year_column else "*"
         [(rows,)] = connection.execute(f"select count({counted}) from {identifier(*key.split('/'))}").fetchall()
         if rows != table.build.rows:
             problems.append(f"warehouse: {key} shows {rows:,} rows, but {table.build.rows:,} were built")
-    return Check.of("complete", problems, f"{len(publication.tables)} tables show the rows that were built.")
+        shown += rows
+    check = Check.of("complete", problems, f"{len(publication.tables)} tables show the rows that were built.")
+    return check.comparing(rows_shown=shown, rows_built=sum(table.build.rows for table in publication.tables.values()))
 
 
 def _mirror(lake: Lake, publication: Publication) -> None:
     """DuckDB bundles no cloud extension, so a cloud lake's files are copied beside the warehouse."""
     if is_url(lake.settings.lake):
-        for key in publication.files:
-            if not lake.home.stat(key):
-                lake.home.put(key, lake.store.fetch(key, lake.scratch() / "file"))
+        for key in lake.inspector.not_mirrored(publication.files):
+            lake.home.put(key, lake.store.fetch(key, lake.scratch() / "file"))
