@@ -33,6 +33,7 @@ class SparkIOManager(dg.ConfigurableIOManager):
         # Rows outside the years go with any partition.
         asked = {REST, *map(int, context.asset_partition_keys)} if context.has_asset_partitions else {REST}
         with failing_cleanly():
+            lake.engine.start()
             if layer == "bronze":
                 text = self.plan.delivered.text(name, lake.ledger.counting(name))
                 return text.where(in_partitions(F.col(YEAR), asked, years)) if table.year_column else text

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field
 
 from adventureworks_assets.assets.steps import failures_in
-from adventureworks_assets.build.outcome import note_end, note_start
+from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan
 from adventureworks_assets.build.planning import plan_run
 from adventureworks_assets.lake.lake import Lake
@@ -28,7 +28,7 @@ class LakeResource(dg.ConfigurableResource):
     project: dg.ResourceDependency[Project]
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Lake]:  # type: ignore[override]
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Lake]:
         assert context.log and context.run
         with Lake(self.project.settings, context.log.info, dry_run=_only_checks(context.run)).lock() as lake:
             yield lake
@@ -42,7 +42,7 @@ class PlanResource(dg.ConfigurableResource):
     asset_keys: dg.ResourceDependency[frozenset]
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Plan]:  # type: ignore[override]
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Plan]:
         run, instance = context.run, context.instance
         assert run and instance
         chosen = frozenset(key.to_user_string() for key in run.asset_selection or ())
@@ -58,7 +58,8 @@ class PlanResource(dg.ConfigurableResource):
             assets=selected | {key.replace("quarantine/", "silver/", 1) for key in selected},
             years=years_of(run.tags),
         )
-        plan = plan_run(self.lake, self.project, options)
+        with noting_failure(self.lake, self.project):
+            plan = plan_run(self.lake, self.project, options)
         note_start(self.lake, plan, selected, years_of(run.tags))
         try:
             yield plan

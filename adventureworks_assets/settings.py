@@ -111,7 +111,7 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, **options: Any) -> "Settings":
-        """Options win over variables, and those over the TOML file. With no source and no lake, the sample gets its own."""
+        """Options win over variables, and those over the TOML file. The sample gets a lake of its own."""
         values: dict[str, Any] = {name: value for name in cls.model_fields if (value := os.environ.get(variable(name)))}
         values |= {name: value for name, value in options.items() if value not in (None, "")}
         configuration = load_configuration(values.get("config"))

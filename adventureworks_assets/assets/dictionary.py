@@ -23,7 +23,8 @@ def _section(name: str, contract: Contract, year_column: str | None = None) -> s
 
 def data_dictionary() -> str:
     tables = sorted(
-        Project(Settings(lake=".")).tables, key=lambda table: (table.layer == "gold", table.is_mart, table.name)
+        Project(Settings.model_validate({"lake": "."})).tables,
+        key=lambda table: (table.layer == "gold", table.is_mart, table.name),
     )
     sections = [_section(f"{t.layer}.{t.name}", t.contract, t.year_column) for t in tables if t.contract]
     opening = "# Data dictionary\n\nMade from the tables' pandera models by `make docs`."

@@ -7,7 +7,7 @@ import dagster as dg
 
 from adventureworks_assets.assets.steps import SHARED, asset_key, check_specs, data_version, op_name, reporting
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE, serving_version
-from adventureworks_assets.build.plan import Plan, describe
+from adventureworks_assets.build.plan import Plan, listed
 from adventureworks_assets.build.publish import publish, serve
 from adventureworks_assets.domain import Dashboard
 from adventureworks_assets.lake.lake import Lake
@@ -72,7 +72,7 @@ def _again(plan: Plan) -> bool:
 def _warehouse(context: dg.AssetExecutionContext, lake: Lake, plan: Plan) -> Iterator[Any]:
     if not context.selected_asset_keys:
         yield check_warehouse(lake, lake.publication())
-    elif waiting := describe(plan.still_to_build()):
+    elif waiting := listed(plan.still_to_build()):
         context.log.warning(bullets("The warehouse stays as it is. Still to build:", waiting))
     else:
         check = publish(lake, plan.project, _again(plan), context.instance)

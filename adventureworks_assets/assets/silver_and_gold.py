@@ -36,7 +36,7 @@ def table_asset(table: Table, project: Project, years: dg.PartitionsDefinition) 
     contract, checks = table.contract, checks_of(table)
     metadata = column_schema(contract) | column_lineage(table, project) if contract else {}
     description = contract.grain if contract else table.description or EXTRA_GRAIN
-    outs = {table.layer: _out(project, table, table.layer, description, metadata)}
+    outs: dict[str, dg.AssetOut] = {table.layer: _out(project, table, table.layer, description, metadata)}
     if table.from_files:
         outs["quarantine"] = _out(project, table, "quarantine", QUARANTINE.grain, column_schema(QUARANTINE))
     back = dg.TimeWindowPartitionMapping(start_offset=-table.years_back, allow_nonexistent_upstream_partitions=True)
@@ -87,6 +87,7 @@ def _out(project: Project, table: Table, layer: str, description: str, metadata:
 def _build(
     context: dg.AssetExecutionContext, lake: Lake, plan: Plan, table: Table, inputs: dict[str, DataFrame]
 ) -> Iterator[Any]:
+    lake.engine.start()
     require([safe_change(table, plan.waits.get(table.name, []))])
     rows: Replace | Append | None = None
     if work := plan.work_for(table):
@@ -102,4 +103,5 @@ def _build(
 
 
 def _check(lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:
+    lake.engine.start()
     yield from recheck(lake, plan, table)

@@ -11,10 +11,10 @@ from adventureworks_assets.assets.steps import asset_key, failures_in
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
 from adventureworks_assets.automation.instance import cancel_run, dagster_home, prune_runs
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE
-from adventureworks_assets.build.outcome import note_end, note_start
-from adventureworks_assets.build.plan import Options, Plan, describe
+from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
+from adventureworks_assets.build.plan import Options, Plan, listed
 from adventureworks_assets.build.planning import plan_run
-from adventureworks_assets.errors import LakehouseError, Refusal
+from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.interrupts import on_interrupt
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Failure
@@ -40,7 +40,8 @@ def bring_up_to_date(
     """With the lake's lock. Raises unless the lake ends up to date, and tells the webhook why."""
     run_ids: list[str] = []
     try:
-        plan = plan_run(lake, project, options)
+        with noting_failure(lake, project):
+            plan = plan_run(lake, project, options)
         tables = {key for key in plan.assets if key.partition("/")[2] in project or key in project}
         assets = sorted(tables - {WAREHOUSE, DASHBOARD, POSTGRES} if lake.dry_run else plan.assets)
         note_start(lake, plan, assets, plan.years)
@@ -48,15 +49,15 @@ def bring_up_to_date(
         note_end(lake, plan, assets, failures)
         if failures:
             raise Refusal("\n".join(dict.fromkeys(failure.message for failure in failures.values())))
-    except LakehouseError as error:
+    except Exception as error:
         # The job that gave an instance fails too, which its sensor reports.
         if not (lake.dry_run or instance):
             with suppress(LakehouseError):
-                notify(lake.settings, str(error), REFRESH, next(iter(run_ids), None))
+                notify(lake.settings, describe(error), REFRESH, next(iter(run_ids), None))
         raise
     if plan.left:
         raise Refusal(
-            bullets("The warehouse stays as it was. `adventureworks run` has still to build:", describe(plan.left))
+            bullets("The warehouse stays as it was. `adventureworks run` has still to build:", listed(plan.left))
         )
     return plan
 

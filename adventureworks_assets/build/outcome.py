@@ -1,14 +1,18 @@
 """What the lake notes when a run starts and when it ends."""
 
-from collections.abc import Collection, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
 
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.build.planning import is_published
-from adventureworks_assets.errors import LakehouseError
+from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.ingest.review import token_of
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Failure, Failures, Served
+from adventureworks_assets.project import Project
+
+PLAN = "the plan"
 
 
 def note_start(lake: Lake, plan: Plan, assets: Collection[str], years: Collection[int]) -> None:
@@ -44,11 +48,35 @@ def note_end(lake: Lake, plan: Plan, assets: Collection[str], failed: Mapping[st
         lake.save(failures)
         if lake.ledger.landed().deliveries:
             lake.save_ledger()
-        if (dashboard := plan.project.domain.dashboard) and not lake.dry_run:
-            intact = lake.inspector.is_sealed(lake.dashboard_path) or not lake.load(Served).warehouse
-            if intact:
-                dashboard.write_notice(lake, list(dict.fromkeys(own.message for own in failures.by_asset.values())))
-                lake.inspector.seal(lake.dashboard_path)
+        _write_notice(lake, plan.project, failures)
+
+
+@contextmanager
+def noting_failure(lake: Lake, project: Project) -> Iterator[None]:
+    """Of planning, which no step reports."""
+    failures = lake.load(Failures)
+    try:
+        yield
+    except Exception as error:
+        failures.by_asset[PLAN] = Failure(
+            message=describe(error), at=datetime.now(UTC), needs_a_person=isinstance(error, Refusal)
+        )
+        with suppress(OSError, LakehouseError):
+            lake.save(failures)
+            _write_notice(lake, project, failures)
+        raise
+    if failures.by_asset.pop(PLAN, None):
+        lake.save(failures)
+
+
+def _write_notice(lake: Lake, project: Project, failures: Failures) -> None:
+    # A damaged page is left for the next good run to replace.
+    intact = lake.inspector.is_sealed(lake.dashboard_path) or not lake.load(Served).warehouse
+    if project.domain.dashboard and intact and not lake.dry_run:
+        project.domain.dashboard.write_notice(
+            lake, list(dict.fromkeys(own.message for own in failures.by_asset.values()))
+        )
+        lake.inspector.seal(lake.dashboard_path)
 
 
 def _hold(lake: Lake, plan: Plan, refused: bool) -> None:

@@ -107,10 +107,10 @@ class Plan:
         return sorted(set().union(*self.assets.values()) - {REST})
 
 
-def describe(assets: dict[str, set[int]]) -> list[str]:
+def listed(assets: dict[str, set[int]]) -> list[str]:
     def spans(years: set[int]) -> str:
         firsts, lasts = (sorted(year for year in years if year + step not in years) for step in (-1, 1))
         return ", ".join(f"{a} to {b}" if b > a else str(a) for a, b in zip(firsts, lasts, strict=True))
 
-    listed = {key: spans(years - {REST}) for key, years in assets.items() if not key.startswith("quarantine/")}
-    return [f"{key} ({years})" if years else key for key, years in listed.items()]
+    spanned = {key: spans(years - {REST}) for key, years in assets.items() if not key.startswith("quarantine/")}
+    return [f"{key} ({years})" if years else key for key, years in spanned.items()]

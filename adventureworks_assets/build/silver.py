@@ -162,7 +162,7 @@ def _in_two_years(table: Table, judged: Judged, deliveries: dict[int, Delivery])
 def _past_the_limit(
     lake: Lake, plan: Plan, table: Table, judged: Judged, deliveries: dict[int, Delivery]
 ) -> dict[int, str]:
-    limit, problems, bad = lake.settings.max_bad_percent, {}, dict[int, Counter[str]]()
+    limit, problems, bad = lake.settings.max_bad_percent, dict[int, str](), dict[int, Counter[str]]()
     for own in (own for own in judged.tallies if own.outcome == QUARANTINED):
         bad.setdefault(own.delivery, Counter())[str(own.reason)] += own.rows
     for number, reasons in sorted(bad.items()):

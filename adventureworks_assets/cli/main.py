@@ -101,10 +101,9 @@ def verify(settings: "Settings") -> None:
     with Lake(settings, progress).lock() as lake:
         if problems := list(problems_in(lake)):
             raise Refusal(bullets("The lake is not whole:", at_most(100, problems)))
+        delivered = counted(len(lake.ledger.deliveries), "file")
         derived = counted(len(lake.inspector.verified.stamps), "derived file")
-        say(
-            f"The lake is whole: {counted(len(lake.ledger.deliveries), 'file')} in bronze and {derived} match their records."
-        )
+        say(f"The lake is whole: {delivered} in bronze and {derived} match their records.")
 
 
 @adventureworks.command()
@@ -149,7 +148,9 @@ def main() -> None:
         call_interruptibly(adventureworks)
     except SystemExit as end:
         code = end.code
-    except (LakehouseError, OSError) as error:
+    except Exception as error:
+        if sys.flags.dev_mode and not isinstance(error, LakehouseError):
+            raise
         say(f"Error: {describe(error)}", err=True)
         code = 1
     sys.stdout.flush()

@@ -1,6 +1,6 @@
 """Printing the state of a lake. It takes no lock and changes nothing."""
 
-from adventureworks_assets.build.plan import describe
+from adventureworks_assets.build.plan import listed
 from adventureworks_assets.build.planning import load_project, preview
 from adventureworks_assets.cli.printing import GENERATED, age, print_table, say
 from adventureworks_assets.errors import LakehouseError
@@ -101,4 +101,4 @@ def _pending(lake: Lake) -> list[str]:
     except LakehouseError as error:
         files = [f"the source is unknown: {error}"]
     plan = preview(lake, project)
-    return at_most(_DELIVERIES_SHOWN, files) + plan.repairs + describe(plan.assets)
+    return at_most(_DELIVERIES_SHOWN, files) + plan.repairs + listed(plan.assets)

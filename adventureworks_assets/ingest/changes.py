@@ -209,10 +209,11 @@ def shared_keys(change: Change) -> Iterator[Wait]:
         if forms > 1 or (most > 1 and not fewest == most == 2):
             rows = change.rows_of([suspects[number]])
             repeated = keys.where((F.col(DELIVERY) == number) & (F.col("_rows") > 1))
+            shown = change.describe(None, rows.join(repeated, contract.key, "left_semi"))
             yield Wait(
                 [suspects[number]],
                 f"{suspects[number].name} has several rows for {counted(shared, 'key')} "
-                f"({', '.join(contract.key)}), such as:{change.describe(None, rows.join(repeated, contract.key, 'left_semi'))}",
+                f"({', '.join(contract.key)}), such as:{shown}",
                 "only the first row of each key counts",
                 [_mode(suspects[number], "append", "they add up")],
             )
@@ -226,8 +227,8 @@ def unexplained_markers(change: Change) -> Iterator[Wait]:
         if markers and not new.reading.delete_when and configuration.form_of(new.name).delete_when != {}:
             yield Wait(
                 [new],
-                f"{new.name} has a column {markers[0]}, which may mark rows as deleted. All "
-                f"{counted(new.reading.rows, 'row')} would be loaded, such as:{change.describe(None, change.rows_of([new]))}",
+                f"{new.name} has a column {markers[0]}, which may mark rows as deleted. All its rows would be "
+                f"loaded, such as:{change.describe(None, change.rows_of([new]))}",
                 "load them all",
                 [f'delete_when = {{ "{markers[0]}" = ["D"] }} under [files."{new.name}"], or {{}} if none deletes'],
             )

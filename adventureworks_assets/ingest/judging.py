@@ -145,7 +145,7 @@ def judge(lake: Lake, table: Table, contract: Contract, ledger: Ledger, text: Da
     standing = standing_rows(lake, close, contract, deliveries, faults).where(counts)
     suspects, _ = lake.engine.keep(precedence.between_files(standing, contract))
     others = text.where(counts).join(suspects.select(_place().alias("_own")), _place() == F.col("_own"), "left_anti")
-    winners, added_up = suspects.where(F.col(OUTCOME) == LOADED).select(*columns, YEAR), {}
+    winners, added_up = suspects.where(F.col(OUTCOME) == LOADED).select(*columns, YEAR), dict[int, int]()
     if contract.adding and any(delivery.mode == "append" for delivery in deliveries):
         winners, added_up = _add_up(winners, contract)
     label = F.concat_ws(" ", *[F.col(name).cast("string") for name in contract.key])

@@ -51,6 +51,10 @@ class Review:
     def waits(self, table: Table) -> list[Wait]:
         """Those that nothing answers. Answers are noted in the ledger."""
         new = [delivery for delivery in self.lake.ledger.standing(table.name) if delivery.state != "published"]
+        before, after = (side.ledger.counting(table.name) for side in (self._published, self.delivered))
+        if not new and before == after:
+            return []
+        self.lake.engine.start()
         change = Change(self.lake, table, self._published, self.delivered, new, self.project.personal_columns)
         waits = [wait for finder in FINDERS for wait in finder(change) if not self._is_accepted(wait)]
         if not new:

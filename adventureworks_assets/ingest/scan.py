@@ -37,7 +37,8 @@ _FETCHES_AT_ONCE, _CORES = 6, min(os.cpu_count() or 1, 8)
 _LOOK_BEFORE_COPYING = 64 * limits.MIB
 # A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
 _PREVIEW_BYTES = 256 * limits.MIB
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass

@@ -39,6 +39,7 @@ def _source_table(project: Project, name: str) -> str:
 def trace(lake: Lake, project: Project, name: str, key: Sequence[str]) -> list[Traced]:
     """`key` holds the values of the table's key, or its first ones. Earliest first."""
     name, ledger = _source_table(project, name), lake.ledger
+    lake.engine.start()
     delivered = Delivered(lake, project, ledger)
     contract = delivered.contract(name)
     columns = sorted(contract.identity, key=lambda c: contract.key.index(c.name) if contract.key else 0)

@@ -30,7 +30,7 @@ def restore(lake: Lake, project: Project, snapshot: Snapshot, version: Version) 
     elif layer != "silver" or name not in project or not project[name].from_files:
         raise Refusal(
             f"{dotted(snapshot.key)} follows from other tables, and an earlier version would contradict them. Restore "
-            f'a silver table or withdraw a file. To look at it: adventureworks sql "..." --at {dotted(snapshot.key)}={version.number}'
+            f"a silver table or withdraw a file. To look at it, use sql with --at {layer}.{name}={version.number}"
         )
     elif build is None:
         raise Refusal(f"Version {version.number} was written by another tool, not from deliveries.")

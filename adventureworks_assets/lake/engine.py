@@ -66,6 +66,10 @@ class Engine:
             ).collect()
         return session
 
+    def start(self) -> None:
+        """pyspark cannot even build an expression without a session."""
+        self.spark  # noqa: B018
+
     def url(self, key: str) -> str:
         return self._store.engine_url(key, self._embedded)
 
@@ -142,7 +146,7 @@ class Engine:
         return self.read(files, schema_of(frame)), files
 
     def count(self, keys: Sequence[str]) -> int:
-        return self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())])).count() if keys else 0
+        return int(self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())])).count()) if keys else 0
 
 
 def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:

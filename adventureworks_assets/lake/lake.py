@@ -31,7 +31,9 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Lake:
-    def __init__(self, settings: Settings, report: Callable[[str], None] = lambda _: None, dry_run: bool = False):
+    def __init__(
+        self, settings: Settings, report: Callable[[str], None] = lambda _: None, dry_run: bool = False
+    ) -> None:
         """In a dry run, commits and records stay in memory."""
         self.settings, self.report, self.dry_run = settings, report, dry_run
         self.store = open_store(settings.lake)

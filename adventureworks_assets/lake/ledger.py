@@ -112,7 +112,7 @@ class Ledger(BaseModel):
     shown: dict[str, str] = {}
     """The waiting changes that a run has shown, by their digest."""
     accepted: dict[str, str] = {}
-    arriving: dict[int, Path] = Field({}, exclude=True)
+    arriving: dict[int, Path] = Field(default={}, exclude=True)
     """The fetched files of the deliveries that are not in bronze yet. Until they are, they are not saved."""
 
     def landed(self) -> "Ledger":

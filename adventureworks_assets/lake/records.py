@@ -10,7 +10,6 @@ from adventureworks_assets.quality.checks import Check
 
 REST = 0
 """The partition of all rows outside the lake's years; in a table without years, the whole table."""
-SOURCE = "source"
 READ, LOADED, DUPLICATE, SUPERSEDED, DELETED, QUARANTINED = (
     "read loaded duplicate superseded deleted quarantined".split()
 )
@@ -27,7 +26,7 @@ class Partition(BaseModel):
     totals: dict[str, Decimal] = {}
     unknown: dict[str, int] = {}
     """For each foreign key, the rows that point at the unknown member."""
-    counts: dict[str, int] = Field({}, validation_alias=AliasChoices("counts", "fates"))
+    counts: dict[str, int] = Field(default={}, validation_alias=AliasChoices("counts", "fates"))
     """In silver, what became of the rows that were read."""
     reasons: dict[str, int] = {}
     """Why rows are in quarantine, of those that no later delivery has resolved."""
@@ -44,7 +43,7 @@ class Build(BaseModel):
     run_id: str
     built_at: datetime
     sources: list[str] = []
-    checks: list[Check] = Field([], validation_alias=AliasChoices("checks", "findings"))
+    checks: list[Check] = Field(default=[], validation_alias=AliasChoices("checks", "findings"))
     ledger_serial: int = 0
     last_delivery: int = 0
     as_of: datetime | None = None

@@ -106,6 +106,6 @@ def repeated_sales(change: "Change") -> Iterator[str]:
         if number in suspects and share > 0.5:
             rows = change.rows_of([suspects[number]])
             yield (
-                f"about {share:.0%} of the {suspects[number].reading.rows:,} lines of {suspects[number].name} repeat other "
-                f"files' lines in all but the order number, such as:{change.describe(None, rows)}"
+                f"about {share:.0%} of the lines of {suspects[number].name} repeat other files' lines in all but "
+                f"the order number, such as:{change.describe(None, rows)}"
             )
