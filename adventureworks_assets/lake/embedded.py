@@ -79,7 +79,13 @@ def start_embedded(conf: dict[str, str]) -> SparkSession:
     _close_port(address)
     for name, value in conf.items():
         session.conf.set(name, value)
-    _require_sole_client(address)
+    if _cut_off_others(address):
+        # Stopping would wait for those connections for ever.
+        atexit.unregister(server.stop)
+        raise Unavailable(
+            "Another program on this machine connected to the embedded engine as it started, and was cut off. "
+            "Find out which, and run again."
+        )
     for name, number in _SAIL_PLANS.items():
         session.sql(f"set datafusion.{name} = {number}").collect()
     return session
@@ -90,16 +96,14 @@ def _close_port(address: Address) -> None:
     _disconnect(listener)
 
 
-def _require_sole_client(address: Address) -> None:
+def _cut_off_others(address: Address) -> bool:
+    """Whether any connection to the server came from another process."""
     sockets = _sockets()
     ours = {each.own for each in sockets if each.peer == address}
-    if others := [each for each in sockets if each.own == address and each.peer not in ours]:
-        for each in others:
-            _disconnect(each)
-        raise Unavailable(
-            "Another program on this machine connected to the embedded engine as it started, and was cut off. "
-            "Find out which, and run again."
-        )
+    others = [each for each in sockets if each.own == address and each.peer not in ours]
+    for each in others:
+        _disconnect(each)
+    return bool(others)
 
 
 def _disconnect(target: _Socket) -> None:
