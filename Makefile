@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run ui test lint docs bench lock clean
+.PHONY: run ui test test-quick lint docs bench lock clean
 
 run: .venv/.run  ## Build the lake. Example: make run ARGS="--source ~/sales"
 	$(BIN)/adventureworks run $(ARGS)
@@ -11,6 +11,9 @@ ui: .venv/.run  ## The Dagster UI with its daemon
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+test-quick: .venv/.dev  ## The tests that need no whole run and no server
+	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -14,6 +15,8 @@ from adventureworks_assets_tests.support.servers import postgres_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+# As the command does.
+gc.set_threshold(100_000, 20, 100)
 
 for name in [name for name in os.environ if name.startswith(("ADVENTUREWORKS_", "DAGSTER_", "AWS_", "AZURE_"))]:
     del os.environ[name]
@@ -25,10 +28,19 @@ _FINDERS = {
     "axe-core": axe_script,
     "duckdb1": DUCKDB1.is_dir,
 }
+_SLOW_FIXTURES = {"template", "real_data"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail, rather than skip, where a program is missing.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test-quick` leaves out what has a lake or needs another program."""
+    for item in items:
+        if item.get_closest_marker("needs") or _SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):
@@ -69,6 +81,6 @@ def project(template, tmp_path):
 
 @pytest.fixture
 def built(template, project):
-    shutil.copytree(template.lake, project.lake)
-    project.run()
+    """The template's files and its lake, up to date."""
+    project.adopt(template.lake)
     return project

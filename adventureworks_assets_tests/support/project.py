@@ -14,8 +14,12 @@ import pytest
 from click.testing import CliRunner
 from deltalake import DeltaTable
 
+from adventureworks_assets.build.plan import Options
+from adventureworks_assets.build.planning import load_project, plan_run
+from adventureworks_assets.build.publish import publish
 from adventureworks_assets.cli.main import adventureworks
 from adventureworks_assets.errors import LakehouseError
+from adventureworks_assets.lake.lake import Lake, load_settings
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -83,7 +87,16 @@ class Project:
         with pytest.MonkeyPatch.context() as patch:
             for name, value in (self.variables | {"DAGSTER_HOME": os.environ.get("DAGSTER_HOME", "")}).items():
                 patch.setenv(name, value)
+            # No test cuts the power, and waiting for the disk takes a seventh of a small run.
+            patch.setattr(os, "fsync", lambda _: None)
             yield
+
+    def adopt(self, other_lake):
+        """Copy a lake of the same files. A moved lake needs only a scan and a warehouse, and those need no run."""
+        shutil.copytree(other_lake, self.lake)
+        with self.active(), Lake(load_settings()).lock() as lake:
+            plan = plan_run(lake, load_project(lake), Options())
+            publish(lake, plan.project, again=False)
 
     def cli(self, *arguments, typed=None):
         """The command's output, in this process so that all tests share one engine."""
