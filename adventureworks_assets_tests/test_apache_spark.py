@@ -1,10 +1,12 @@
 """The same code on Apache Spark: local, a standalone cluster, and Spark Connect."""
 
+from decimal import Decimal
+
 import pytest
 
 from adventureworks_assets_tests.support.clusters import connect_server, standalone_cluster
 from adventureworks_assets_tests.support.figures import assert_published, awkward_orders
-from adventureworks_assets_tests.support.project import Project, sale
+from adventureworks_assets_tests.support.project import SALES_HEADER, Project, read_rows, sale, write_rows
 from adventureworks_assets_tests.support.servers import free_port, kill
 from adventureworks_assets_tests.test_real_files import LOADING
 
@@ -12,13 +14,50 @@ pytestmark = pytest.mark.needs("java")
 EVERYTHING = "silver", "gold", "quarantine"
 
 
+MODES = """
+[files."changes*"]
+mode = "upsert"
+delete_when = { Operation = ["D"] }
+[files."customers *"]
+mode = "snapshot"
+[files."returns *"]
+mode = "append"
+"""
+
+
 def test_local_spark_and_the_embedded_engine_agree_row_for_row(project):
+    project.configure(MODES)
     project.append("Sales_2016", sale("N1"), sale("N1"), sale("N1", quantity=2), sale("N2", quantity='2,"5'))
+    project.append("Sales_2016", sale("P1", "6/30/2016"), sale("P2", "7/1/2016"), sale("GONE"), sale("KEPT"))
     project.append("Sales_2017", sale("N3", "6/15/2018", customer=7), sale("N4", "1999-99-99"))
-    project.deliver("later.csv", sale("N3", "6/15/2018", quantity=4), *awkward_orders())
-    project.run("--accept")
-    apache = Project(project.folder / "apache", {"source": project.source})
-    output = apache.process("adventureworks", "run", "--accept", "--spark", "local[2]")
+    project.deliver("later 2018-06.csv", sale("n3", "6/15/2018", quantity=4), *awkward_orders())
+    changes = [[*SALES_HEADER, "Operation"], [*sale("GONE"), "D"], [*sale("KEPT", quantity=3), "U"]]
+    write_rows(project.source / "changes 2018-07.csv", changes)
+    header, first, *_ = read_rows(project.file("Products"))
+    for month, price in (("2016-07", 111), ("2017-01", 222)):
+        lacking_colour = [[*row[:6], *row[7:]] for row in (header, [*first[:-1], price])]
+        write_rows(project.source / f"products {month}.csv", lacking_colour)
+    header, dropped, moved, *others = read_rows(project.file("Customers"))
+    write_rows(project.source / "customers 2017-03.csv", [header, [*moved[:-2], "Pilot", moved[-1]], *others])
+    returns = [read_rows(project.file("Returns"))[0], *[["6/15/2018", 1, 200, units] for units in (1, 1, 2)]]
+    write_rows(project.source / "returns 2018-06.csv", returns)
+    project.run()
+    lines = "select order_number, order_quantity, revenue from gold.fact_sales where order_number in {} order by 1"
+    price = Decimal(first[-1])
+    assert project.query(lines.format(("GONE", "KEPT", "N3", "P1", "P2"))) == [
+        ("KEPT", 3, 3 * price),
+        ("N3", 4, 888),
+        ("P1", 1, price),
+        ("P2", 1, 111),
+    ]
+    colours = project.query("select product_color from gold.dim_product_history where product_key = 200")
+    assert colours == [(first[6],)] * 3
+    assert project.query("select customer_key from gold.dim_customer where not is_active") == [(int(dropped[0]),)]
+    assert project.value(f"select count(*) from gold.dim_customer_history where customer_key = {moved[0]}") == 2
+    assert project.value("select return_quantity from gold.fact_returns where return_date = '2018-06-15'") == 4
+
+    apache = Project(project.folder / "apache", {"source": project.source, **project.settings})
+    output = apache.process("adventureworks", "run", "--spark", "local[2]")
     assert apache.tables(EVERYTHING) == project.tables(EVERYTHING)
     assert "WARN" not in output
 

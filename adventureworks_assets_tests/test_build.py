@@ -12,9 +12,10 @@ from adventureworks_assets.assets.dictionary import data_dictionary
 from adventureworks_assets.definitions import build_definitions
 from adventureworks_assets.sample.generator import generate
 from adventureworks_assets_tests.support.figures import totals_in
-from adventureworks_assets_tests.support.project import BIN, ROOT, Project, sale
+from adventureworks_assets_tests.support.project import BIN, ROOT, Project, read_rows, sale, write_rows
 
 MARTS = "daily_sales monthly_sales product_performance category_performance territory_performance customer_summary"
+ANALYSES = "sales_cube order_counts split_orders monthly_growth customer_months customer_cohorts customer_segments"
 
 
 def test_totals_equal_a_plain_calculation(template):
@@ -27,7 +28,7 @@ def test_totals_equal_a_plain_calculation(template):
 
 def test_bronze_holds_each_file_byte_for_byte(template):
     ledger = json.loads((template.lake / "_meta/ledger.json").read_text())
-    assert (ledger["format"], len(ledger["deliveries"])) == (1, 10)
+    assert (ledger["format"], len(ledger["deliveries"])) == (2, 10)
     for delivery in ledger["deliveries"]:
         content = (template.source / delivery["name"]).read_bytes()
         assert (template.lake / delivery["path"]).read_bytes() == content
@@ -37,7 +38,7 @@ def test_bronze_holds_each_file_byte_for_byte(template):
 
 def test_tables_stay_on_delta_reader_version_1(template):
     versions = [DeltaTable(log.parent).protocol().min_reader_version for log in template.lake.glob("*/*/_delta_log")]
-    assert versions == [1] * 28
+    assert versions == [1] * 39
 
 
 def test_added_columns(built):
@@ -70,9 +71,8 @@ def test_a_sales_file_rebuilds_only_its_year(built):
     tables = ["silver/sales", "gold/fact_sales", "gold/daily_sales"]
     before = {(table, year): built.files_of(table, year) for table in tables for year in (2015, 2016, 2017)}
     built.append("Sales_2016", sale("NEW1"))
-    assert built.rebuilt_by() == {"silver.sales", "gold.fact_sales", "gold.dim_date"} | {
-        f"gold.{mart}" for mart in MARTS.split()
-    }
+    marts = {f"gold.{mart}" for mart in f"{MARTS} {ANALYSES}".split()}
+    assert built.rebuilt_by() == {"silver.sales", "gold.fact_sales", "gold.dim_date", *marts}
     assert {place[1] for place, files in before.items() if built.files_of(*place) != files} == {2016}
     assert built.totals() == totals_in(built.source)
 
@@ -84,24 +84,18 @@ def test_a_customer_file_leaves_other_dimensions_and_sales_alone(built):
     assert not rebuilt & {"silver.sales", "gold.dim_product", "gold.fact_returns"}
 
 
-def test_years_built_one_at_a_time_equal_those_built_together(built, clean_tables, monkeypatch):
-    monkeypatch.setattr("adventureworks_assets.lake.engine.BATCH_ROWS", 1)
-    built.run("--full")
-    assert built.tables() == clean_tables
-
-
-def test_bad_and_repeated_rows_are_sifted_alike_a_year_at_a_time(built, monkeypatch):
+def test_years_built_one_at_a_time_equal_those_built_together_with_bad_and_repeated_rows(built, monkeypatch):
     built.append("Sales_2016", sale("N1"), sale("N1"), sale("N1", quantity=2), sale("N2", "no date"))
     built.append("Sales_2017", sale("N3", "6/15/2017", quantity=0), sale("N3", "6/15/2017"))
     built.run()
-    together = built.tables(["silver", "quarantine"])
+    together = built.tables(["silver", "gold", "quarantine"])
     assert built.query("select order_number, order_quantity from silver.sales where order_number < 'O' order by 1") == [
         ("N1", 1),
         ("N3", 1),
     ]
     monkeypatch.setattr("adventureworks_assets.lake.engine.BATCH_ROWS", 1)
     built.run("--full")
-    assert built.tables(["silver", "quarantine"]) == together
+    assert built.tables(["silver", "gold", "quarantine"]) == together
 
 
 def test_one_year_leaves_the_warehouse_unpublished_and_says_why(project, clean_tables):
@@ -115,15 +109,8 @@ def test_full_rebuilds_from_bronze_with_the_source_gone(built, clean_tables):
     for folder in (built.source, built.lake / "_cache", built.lake / "gold"):
         shutil.rmtree(folder)
     assert "Cannot read the source folder" in built.refused()
-    assert len(built.rebuilt_by("--full")) == 20
+    assert len(built.rebuilt_by("--full")) == 31
     assert built.tables() == clean_tables
-
-
-@pytest.mark.parametrize("day", ["6/15/2014", f"6/15/{datetime.now(UTC).year + 1}"])
-def test_a_row_outside_the_years_names_the_setting(built, day):
-    built.append("Sales_2016", sale("OLD1", day))
-    built.run()
-    assert "ADVENTUREWORKS_FIRST_YEAR" in built.value("select reason from quarantine.sales")
 
 
 def test_a_first_year_is_remembered_once_sales_were_built_with_it(built):
@@ -138,23 +125,26 @@ def test_a_first_year_is_remembered_once_sales_were_built_with_it(built):
 
 
 def test_an_earlier_first_year_takes_its_rows_out_of_quarantine_and_is_remembered(built):
-    built.append("Sales_2016", sale("OLD1", "6/15/2014"))
+    built.append("Sales_2016", sale("OLD1", "6/15/2014"), sale("FAR1", f"6/15/{datetime.now(UTC).year + 1}"))
     built.run()
+    assert built.value("select count(*) from quarantine.sales where reason like '%ADVENTUREWORKS_FIRST_YEAR%'") == 2
     built.run("--first-year", 2014)
     assert "Nothing new" in built.run()
     with built.active():
         years = build_definitions().resolve_assets_def(["gold", "fact_sales"]).partitions_def
     assert years.get_first_partition_key() == "2014"
-    assert built.value("select count(*) from quarantine.sales") == 0
+    assert "FAR1" in built.value("select row_text from quarantine.sales")
+    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:-1])
     assert built.totals() == totals_in(built.source)
 
 
 def test_a_lake_of_a_later_format_is_refused(built):
     ledger = built.lake / "_meta/ledger.json"
-    ledger.write_text(ledger.read_text().replace('"format": 1', '"format": 2'))
-    assert "format 2" in built.refused()
+    ledger.write_text(ledger.read_text().replace('"format":2', '"format":3'))
+    assert "format 3" in built.refused()
 
 
+@pytest.mark.slow
 def test_with_nothing_set_the_sample_is_built_and_labelled(tmp_path):
     result = subprocess.run([BIN / "adventureworks", "run"], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "generated sample" in result.stdout
@@ -178,6 +168,7 @@ def test_the_generator_is_seeded_and_has_the_edition_s_quirks(tmp_path):
     assert all(quirk in first["AdventureWorks_Customers.csv"] for quirk in (b"\r\n", b"\xc9", b',000 "', b",NA,"))
 
 
+@pytest.mark.slow
 def test_an_expected_error_is_a_message(tmp_path):
     output = Project(tmp_path).process("adventureworks", "run", code=1)
     assert output.startswith("Error: Cannot read the source folder")

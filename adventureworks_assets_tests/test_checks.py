@@ -1,11 +1,14 @@
 """Every check is made to fail, and readers keep the last good version."""
 
+import re
+from dataclasses import replace
+
 import dagster as dg
 import pyspark.sql.functions as F
 import pytest
 
 from adventureworks_assets.assets.dashboard import figures
-from adventureworks_assets.assets.table import Table
+from adventureworks_assets.assets.table import TABLES
 from adventureworks_assets.definitions import build_definitions
 from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.serving import warehouse
@@ -20,12 +23,14 @@ def last_check(project, key, name):
             return instance.event_log_storage.get_asset_check_execution_history(check, 1)[0].evaluation
 
 
-def assert_stopped_by(project, key, check, *words):
-    name, tables, versions = key.replace("/", "."), project.tables(), project.versions()
-    message = project.refused("run", "--full")
-    assert all(word in message for word in words), message
-    assert not last_check(project, key, check).passed
-    assert project.versions().get(name) == versions.get(name)
+def assert_stopped_by(project, *checks, options=()):
+    """Each of `checks` is a table, the name of its check, and words of the message."""
+    tables, versions = project.tables(), project.versions()
+    message = project.refused("run", *options)
+    for key, check, words in checks:
+        assert all(word in message for word in words), message
+        assert not last_check(project, key, check).passed
+        assert project.versions().get(key.replace("/", ".")) == versions.get(key.replace("/", "."))
     assert project.tables() == tables
 
 
@@ -37,60 +42,83 @@ def doubled(frame):
     return frame.union(frame)
 
 
-FAULTS = [
-    ("silver/sales", "schema", changed("order_quantity", "-1"), ["order_quantity must be from 1", "order_number="]),
-    ("silver/products", "schema", changed("product_price", "'free'"), ["silver/products", "product_price"]),
-    ("silver/customers", "schema", lambda frame: frame.drop("gender"), ["gender"]),
-    ("silver/territories", "keys", doubled, ["must be unique; found 10 repeated keys"]),
-    ("silver/sales", "keys", doubled, ["order_number, order_line_item must be unique"]),
-    ("silver/calendar", "keys", doubled, ["912 repeated keys"]),
-    ("silver/returns", "row_accounting", lambda frame: frame.where("territory_key != 9"), ["it is not true that"]),
-    ("gold/dim_customer", "schema", changed("income_level", "'Rich'"), ["income_level must be one of", "401 rows"]),
-    ("gold/dim_date", "schema", changed("surplus", "1"), ["surplus"]),
-    ("gold/dim_territory", "keys", doubled, ["11 repeated keys"]),
-    ("gold/fact_sales", "foreign_keys", changed("customer_key", "5"), ["customer_key must be a key of dim_customer"]),
-    ("gold/fact_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
-    ("gold/fact_returns", "reconciled", changed("return_quantity", "return_quantity + 1"), ["return_quantity"]),
-    ("gold/monthly_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
-]
+# The tables of one group do not depend on each other, so one run reaches them all.
+FAULTS = {
+    "silver": [
+        ("silver/sales", "schema", changed("order_quantity", "-1"), ["order_quantity must be from 1", "order_number="]),
+        ("silver/products", "schema", changed("product_price", "'free'"), ["silver/products", "product_price"]),
+        ("silver/customers", "schema", lambda frame: frame.drop("gender"), ["gender"]),
+        ("silver/territories", "keys", doubled, ["must be unique; found 10 repeated keys"]),
+        ("silver/calendar", "keys", doubled, ["912 repeated keys"]),
+        ("silver/returns", "row_accounting", lambda frame: frame.where("territory_key != 9"), ["it is not true that"]),
+    ],
+    "keys of sales": [
+        ("silver/sales", "keys", doubled, ["order_number, order_line_item must be unique"]),
+        ("gold/dim_customer", "schema", changed("income_level", "'Rich'"), ["income_level must be one of", "401 rows"]),
+        ("gold/fact_returns", "reconciled", changed("return_quantity", "return_quantity + 1"), ["return_quantity"]),
+    ],
+    "dimensions": [
+        ("gold/dim_date", "schema", changed("surplus", "1"), ["surplus"]),
+        ("gold/dim_territory", "keys", doubled, ["11 repeated keys"]),
+    ],
+    "foreign keys": [
+        (
+            "gold/fact_sales",
+            "foreign_keys",
+            changed("customer_key", "5"),
+            ["customer_key must be a key of dim_customer"],
+        ),
+    ],
+    "facts": [
+        ("gold/fact_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
+    ],
+    "marts": [
+        ("gold/monthly_sales", "reconciled", changed("revenue", "revenue + 0.0001"), ["revenue adds up to"]),
+    ],
+}
 
 
-@pytest.mark.parametrize(("key", "check", "fault", "words"), FAULTS, ids=[f"{f[0]}-{f[1]}" for f in FAULTS])
-def test_a_faulty_transformation_is_stopped(built, monkeypatch, key, check, fault, words):
-    transform = Table.__call__
+@pytest.mark.parametrize("group", FAULTS)
+def test_a_faulty_transformation_is_stopped(built, monkeypatch, group):
+    def faulty(transform, fault):
+        return lambda *frames, **named: fault(transform(*frames, **named))
 
-    def faulty(table, *frames, **named):
-        result = transform(table, *frames, **named)
-        return fault(result) if table.key == key else result
-
-    monkeypatch.setattr(Table, "__call__", faulty)
-    assert_stopped_by(built, key, check, *words)
+    faults = {key: fault for key, _, fault, _ in FAULTS[group]}
+    for asset, table in list(TABLES.items()):
+        if table.key in faults:
+            monkeypatch.setitem(TABLES, asset, replace(table, transform=faulty(table.transform, faults[table.key])))
+    assert_stopped_by(built, *[(key, check, words) for key, check, _, words in FAULTS[group]], options=["--full"])
 
 
 def test_bronze_stops_a_file_without_a_column(built):
     built.edit("Returns", 0, "ReturnQuantity", "Qty")
-    assert_stopped_by(built, "bronze/returns", "schema", "ReturnQuantity of returns is missing")
+    assert_stopped_by(built, ("bronze/returns", "schema", ["ReturnQuantity of returns is missing"]))
 
 
 def test_bronze_stops_text_that_the_engine_sees_otherwise(built, monkeypatch):
-    read = Engine.read_as_stored
-    monkeypatch.setattr(Engine, "read_as_stored", lambda *arguments: read(*arguments).drop("region"))
-    assert_stopped_by(built, "bronze/territories", "schema", "region")
+    def without_region(engine, keys, schema):
+        return read(engine, keys, schema) if schema else read(engine, keys, schema).drop("region")
+
+    read = Engine.read_parquet
+    monkeypatch.setattr(Engine, "read_parquet", without_region)
+    built.append("Territories", [77, "Far", "Away", "Asia"])
+    assert_stopped_by(built, ("bronze/territories", "schema", ["region"]))
 
 
 def test_too_many_bad_rows_fail_the_table(built):
     built.append("Sales_2016", *[sale(f"N{n}", quantity="two") for n in range(20)])
-    assert_stopped_by(built, "silver/sales", "quarantine", "20 of the", "order_quantity is not a whole number")
+    assert_stopped_by(built, ("silver/sales", "quarantine", ["20 of the", "order_quantity is not a whole number"]))
 
 
 def test_a_change_that_waits_fails_its_check(built):
     built.deliver("more.csv", sale("N1", product=9))
-    assert_stopped_by(built, "gold/fact_sales", "safe_change", "no price")
+    assert_stopped_by(built, ("silver/sales", "safe_change", ["no price"]))
 
 
 def test_a_warehouse_that_lacks_rows_is_not_published(built, monkeypatch):
     monkeypatch.setattr(warehouse, "load_marts", lambda *_: None)
-    assert_stopped_by(built, "gold/warehouse", "complete", "gold/daily_sales shows 0 rows")
+    built.append("Product_Categories", [9, "Boats"])
+    assert_stopped_by(built, ("gold/warehouse", "complete", ["gold/daily_sales shows 0 rows"]))
 
 
 def test_a_dashboard_whose_marts_disagree_is_not_written(built, monkeypatch):
@@ -103,8 +131,9 @@ def test_a_dashboard_whose_marts_disagree_is_not_written(built, monkeypatch):
         )
 
     monkeypatch.setattr(figures, "connect", with_a_year_lost)
-    assert_stopped_by(built, "gold/dashboard", "reconciled", "disagree on revenue")
-    assert (built.lake / "dashboard.html").read_bytes() == page
+    assert_stopped_by(built, ("gold/dashboard", "reconciled", ["disagree on revenue"]), options=["--full"])
+    notice = re.compile(rb'<aside id="notice".*?</aside>', re.DOTALL)
+    assert notice.subn(b"", (built.lake / "dashboard.html").read_bytes(), 1) == (page, 1)
 
 
 def test_warning_checks_fail_without_stopping_the_run(built):
@@ -121,7 +150,7 @@ def test_every_table_has_a_schema_check_a_description_and_columns(template):
     with template.active():
         graph = build_definitions().resolve_asset_graph()
     tables = [node for node in graph.asset_nodes if node.group_name not in ("serving", "quarantine")]
-    assert len(tables) == 28
+    assert len(tables) == 39
     for node in tables:
         assert dg.AssetCheckKey(node.key, "schema") in node.check_keys
         assert node.description.startswith("One row per")

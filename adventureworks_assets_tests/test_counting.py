@@ -10,9 +10,15 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adventureworks_assets.lake.session import open_session
-from adventureworks_assets.quality.audit import audit
+from adventureworks_assets.quality.audit import Auditor
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.uniqueness import flag_marks, mark_of, repeated_marks, share_a_mark
+from adventureworks_assets.quality.uniqueness import (
+    flag_hashes,
+    hash_bitmaps,
+    key_hash,
+    repeated_hashes,
+    without_hashes,
+)
 from adventureworks_assets.settings import Settings
 from adventureworks_assets_tests.support.figures import awkward_orders
 
@@ -29,6 +35,14 @@ MARTS = {
 @pytest.fixture(scope="module")
 def spark():
     return open_session(Settings.load())
+
+
+def checks_of(frame, contract):
+    return {check.name: check for check in Auditor("t", contract).audit(frame, frame.count())}
+
+
+def hash_of(frame, *names):
+    return key_hash(Contract.of_types("", {name: frame.schema[name].dataType for name in names}, list(names)).columns)
 
 
 def test_orders_are_counted_exactly_whatever_their_numbers(built):
@@ -60,7 +74,7 @@ def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
         {"name": T.StringType(), "line": T.IntegerType()},
     )
     for key, values in ((["name", "line"], rows), (["line"], [line for _, line in rows])):
-        assert audit("t", frame, Contract.of_types("", types, key)).keys.passed == (len(set(values)) == len(rows))
+        assert checks_of(frame, Contract.of_types("", types, key))["keys"].passed == (len(set(values)) == len(rows))
 
 
 @settings(max_examples=25)
@@ -71,8 +85,8 @@ def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
 def test_every_repeated_key_is_flagged_and_no_key_unless_one_repeats(spark, times):
     frame = spark.createDataFrame(list(Counter(times).elements()), "name string, line int")
     for names in (["name", "line"], ["line"]):
-        mark = mark_of([(F.col(name), frame.schema[name].dataType) for name in names])
-        rows = flag_marks(frame, mark, repeated_marks(frame, mark), "flag").select(*names, "flag").collect()
+        hashed = hash_of(frame, *names)
+        rows = flag_hashes(frame, hashed, repeated_hashes(frame, hashed), "flag").select(*names, "flag").collect()
         repeated = {key for key, count in Counter(row[:-1] for row in rows).items() if count > 1}
         flagged = {row[:-1] for row in rows if row.flag}
         assert len(rows) == sum(times.values())
@@ -82,12 +96,13 @@ def test_every_repeated_key_is_flagged_and_no_key_unless_one_repeats(spark, time
 
 def test_neighbouring_keys_are_not_taken_for_repeats(spark):
     numbers = spark.range(1000).select(F.expr("concat('SO', id)").alias("name"), "id")
-    mark, twice = mark_of([(F.col("name"), T.StringType())]), numbers.where("id in (7, 500)")
+    hashed, twice = hash_of(numbers, "name"), numbers.where("id in (7, 500)")
     frame = numbers.union(twice)
-    flagged = flag_marks(frame, mark, repeated_marks(frame, mark), "flag").where("flag")
+    flagged = flag_hashes(frame, hashed, repeated_hashes(frame, hashed), "flag").where("flag")
     assert sorted(row.id for row in flagged.collect()) == [7, 7, 500, 500]
-    assert share_a_mark(numbers, twice, mark)
-    assert not share_a_mark(numbers.where("id % 2 = 0"), numbers.where("id % 2 = 1"), mark)
+    even, odd = (hash_bitmaps(numbers.where(f"id % 2 = {rest}"), hashed) for rest in (0, 1))
+    assert without_hashes(hash_bitmaps(twice, hashed), hash_bitmaps(numbers, hashed)).collect() == []
+    assert sorted(without_hashes(even, odd).collect()) == sorted(even.collect())
 
 
 def test_a_rule_finds_nan_which_parquet_statistics_leave_out(spark, tmp_path):
@@ -95,4 +110,4 @@ def test_a_rule_finds_nan_which_parquet_statistics_leave_out(spark, tmp_path):
         f"{tmp_path}/t/"
     )
     contract = Contract(pa.DataFrameSchema({"share": pa.Column(T.DoubleType(), pa.Check.le(5))}))
-    assert "broken in 1 row," in audit("t", spark.read.parquet(f"{tmp_path}/t/"), contract).schema.message
+    assert "broken in 1 row," in checks_of(spark.read.parquet(f"{tmp_path}/t/"), contract)["schema"].message

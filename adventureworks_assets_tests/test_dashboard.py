@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 
 import pytest
 
-from adventureworks_assets.assets.dashboard.page import shows_figures, write_dashboard, write_notice
+from adventureworks_assets.assets.dashboard.page import write_dashboard, write_notice
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.quality.checks import ChecksFailed
-from adventureworks_assets.sample.generator import MARKER, generate
-from adventureworks_assets.settings import Settings
+from adventureworks_assets.sample.generator import generate
+from adventureworks_assets.settings import GENERATED_MARKER, Settings
 from adventureworks_assets_tests.support.figures import awkward_orders
 from adventureworks_assets_tests.support.project import Project, read_rows, sale, write_rows
 from adventureworks_assets_tests.support.report import READ_VIEW, Choice, Facts, agrees, axe_script, month_number
@@ -27,11 +27,15 @@ MARKUP, FORMULA = '</script><b>"Tom\'s" & <!--', '=HYPERLINK("x"),1'
 PARTIAL = [month_number("Mar 2009"), month_number("Jul 2017")]
 
 
+def shows_figures(lake):
+    return b'id="figures"' in lake.dashboard_path.read_bytes()
+
+
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("awkward"), {"first_year": 2009})
     generate(project.source, scale=0.04, customers=400)
-    (project.source / MARKER).unlink()
+    (project.source / GENERATED_MARKER).unlink()
     for table in ("Sales_2015", "Returns"):
         rows = read_rows(project.file(table))
         write_rows(project.file(table), [r for r in rows if not (r[0][:2] in ("3/", "4/") and r[0].endswith("2015"))])
@@ -45,7 +49,7 @@ def awkward(tmp_path_factory):
     ]  # fmt: skip
     project.deliver(
         "more sales.csv",
-        *[line for line in awkward_orders() if line[2] != "so7"],
+        *awkward_orders(),
         *scattered,
         *[sale(f"JULY{day}", f"7/{day}/2017") for day in (1, 2, 3)],
         *[sale(f"EDGE{day}", day) for day in ("1/1/2015", "2/28/2015", "5/1/2015")],

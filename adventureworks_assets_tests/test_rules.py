@@ -2,32 +2,24 @@
 
 import shutil
 
-from adventureworks_assets.pipeline import landing
+from adventureworks_assets.assets import bronze
 from adventureworks_assets_tests.support.figures import totals_in
 from adventureworks_assets_tests.support.project import read_rows, sale, write_rows
 
 QUANTITY = "select order_quantity from gold.fact_sales where order_number = 'N1'"
 
 
-def test_a_file_that_leaves_the_source_stays_in_the_lake(built, clean_tables):
+def test_files_that_leave_and_copies_and_hidden_temporary_and_unrelated_files_change_nothing(built, clean_tables):
     built.file("Sales_2015").unlink()
-    built.run()
-    assert built.tables() == clean_tables
-
-
-def test_the_same_content_under_two_names_counts_once(built):
     shutil.copy(built.file("Sales_2016"), built.source / "copy of sales.csv")
-    assert built.rebuilt_by() == set()
-    assert "copy of sales.csv: it has the same content as" in built.run()
-
-
-def test_hidden_temporary_and_unrelated_files_are_passed_over(built):
     for name in ("._x.csv", "~$x.csv", "x.csv.part", ".git/sales.csv"):
         built.deliver(name, sale("N1"))
     (built.source / "notes.csv").write_text("Topic,Note\nrain,yes\n")
     (built.source / "logo.png").write_bytes(bytes(range(256)) * 9)
     assert built.rebuilt_by() == set()
-    assert all(name in built.run() for name in ("notes.csv", "logo.png"))
+    output = built.run()
+    assert all(part in output for part in ("notes.csv", "logo.png", "copy of sales.csv: it has the same content as"))
+    assert built.tables() == clean_tables
 
 
 def test_a_later_delivery_wins_with_a_warning(built):
@@ -40,7 +32,8 @@ def test_a_later_delivery_wins_with_a_warning(built):
     output = built.run()
     assert "a/second.csv overrules z/first.csv" in output
     loaded = f"{built.value('select count(*) from silver.sales'):,}"
-    assert ["silver.sales", loaded, "1", "1"] in [line.split() for line in output.splitlines()]
+    # One added, one duplicate and one superseded.
+    assert ["silver.sales", loaded, "1", "1", "1"] in [line.split() for line in output.splitlines()]
 
 
 def test_inside_one_file_the_first_row_stays(built):
@@ -78,17 +71,20 @@ def test_unknown_members_heal_when_their_row_arrives(built):
     assert built.query(where) == [(7, 77)]
 
 
-def test_the_calendar_is_optional(project, template):
+def test_the_calendar_and_returns_are_optional(project, template):
+    project.file("Returns").unlink()
     project.file("Calendar").unlink()
     project.run()
     assert project.totals() == template.totals()
     assert project.value("select count(*) from gold.dim_date") == 1096
+    assert project.value("select count(*) from gold.fact_returns") == 0
 
 
 def assert_waits_for_accept(project, cause):
     before = project.totals()
-    for _ in range(2):
-        assert cause in project.refused()
+    # The first `--accept` answers nothing, since no run has shown the change.
+    for options in (["--accept"], []):
+        assert cause in project.refused("run", *options)
     assert project.totals() == before
     assert "--accept" in project.cli("status")
     project.run("--accept")
@@ -98,8 +94,8 @@ def assert_waits_for_accept(project, cause):
     assert project.totals() == accepted
 
 
-def test_a_cut_off_replacement_waits(built):
-    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:100])
+def test_a_replacement_that_loses_a_sale_waits(built):
+    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:-1])
     assert_waits_for_accept(built, "keys of the one that it replaces")
     assert built.totals() == totals_in(built.source)
 
@@ -157,8 +153,8 @@ def test_in_consume_mode_a_bad_delivery_is_withdrawn_by_its_number(built):
 
 def test_consume_mode_keeps_a_file_that_changed_meanwhile(built, monkeypatch):
     built.deliver("daily.csv", sale("N1"))
-    store = landing._store_file
-    monkeypatch.setattr(landing, "_store_file", lambda *a: (store(*a), built.deliver("daily.csv", sale("N2"))))
+    land = bronze.land
+    monkeypatch.setattr(bronze, "land", lambda *a: (land(*a), built.deliver("daily.csv", sale("N2"))))
     built.run("--consume")
     assert "N2" in (built.source / "daily.csv").read_text()
 

@@ -23,7 +23,7 @@ def corrected(built):
 def assert_another_delta_reader_agrees(project):
     spark = open_session(Settings.load(lake=str(project.lake)))
     tables = project.tables(("silver", "gold", "quarantine"))
-    assert len(tables) == 28
+    assert len(tables) == 39
     # Sail's Delta reader cannot find a table whose path has an accent.
     plain = project.folder.with_name("plain")
     shutil.copytree(project.lake, plain)
@@ -45,6 +45,7 @@ def test_restore_after_optimize_holds_until_the_inputs_change(corrected, clean_t
     assert "rewritten" in corrected.cli("table", "optimize", "silver.sales", "--z-order", "product_key,customer_key")
     corrected.cli("table", "optimize")
     assert (corrected.totals(), corrected.rebuilt_by()) == (totals, set())
+    assert "follows from other tables" in corrected.refused("table", "restore", "gold.fact_sales", "--version", 0)
     corrected.cli("table", "restore", "silver.sales", "--version", 0)
     corrected.run()
     assert corrected.tables() == clean_tables
@@ -61,6 +62,8 @@ def test_withdraw_brings_back_the_delivery_before_and_its_bytes_stay_out(correct
     assert corrected.tables() == clean_tables
     assert "only delivery" in corrected.refused("withdraw", "AdventureWorks_Products.csv")
     assert "No delivery" in corrected.refused("withdraw", "nothing.csv")
+    corrected.cli("withdraw", "AdventureWorks_Sales_2016.csv", "--undo")
+    assert corrected.totals() == totals_in(corrected.source)
 
 
 def test_withdrawing_a_year_s_only_file_empties_the_year(built):
@@ -87,8 +90,9 @@ def test_vacuum_at_both_retentions(corrected):
 
 
 def test_vacuum_spares_what_the_published_warehouse_reads(built, clean_tables):
-    built.append("Sales_2016", sale("N1", product=9))
-    assert "no price" in built.refused()
+    built.append("Sales_2016", sale("N1"))
+    built.append("Sales_2017", sale("N2", "6/15/2017"))
+    assert "still to build" in built.refused("run", "--year", 2016)
     assert built.versions()["silver.sales"] == 1
     built.cli("table", "vacuum", "--retain-hours", 0, "--yes")
     assert built.tables() == clean_tables

@@ -53,7 +53,7 @@ def awkward_orders():
         "SO+7",
         "SO 7",
         "SO7.0",
-        "so7",
+        "so8",
         "XO7",
         "SO-7",
         "SO63",

@@ -108,6 +108,14 @@ class Project:
     def run(self, *arguments):
         return self.cli("run", *arguments)
 
+    def run_accepting(self):
+        """A run, and if a change waits, another that accepts it."""
+        try:
+            return self.run()
+        except LakehouseError as error:
+            assert "is waiting" in str(error)
+        return self.run("--accept")
+
     def refused(self, *arguments):
         """The message of a command that has to fail; `run` by default."""
         try:
