@@ -16,12 +16,11 @@ def _write_sample(folder: Path, first_year: int) -> None:
 
 
 def _headline(publication: Publication, home: Path) -> dict[str, str]:
-    from adventureworks_assets.serving.views import connect
+    import pyarrow.parquet as pq
 
-    with connect(publication, home, ["gold/monthly_sales"]) as connection:
-        [(revenue, profit, orders)] = connection.execute(
-            "select sum(revenue), sum(profit), sum(orders) from gold.monthly_sales"
-        ).fetchall()
+    files = (home / key for keys in publication.tables["gold/monthly_sales"].files.values() for key in keys)
+    months = [month for file in files for month in pq.ParquetFile(file).read().to_pylist()]
+    revenue, profit, orders = (sum(month[name] for month in months) for name in ("revenue", "profit", "orders"))
     revenue, profit = (Decimal(amount or 0).quantize(Decimal("0.01"), ROUND_HALF_UP) for amount in (revenue, profit))
     return {"Revenue": f"{revenue:,.2f}", "Profit": f"{profit:,.2f}", "Orders": f"{orders or 0:,}"}
 

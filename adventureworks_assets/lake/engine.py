@@ -146,7 +146,9 @@ class Engine:
         return self.read(files, schema_of(frame)), files
 
     def count(self, keys: Sequence[str]) -> int:
-        return int(self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())])).count()) if keys else 0
+        rows = self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())]))
+        # Not `count()`, which goes through pandas.
+        return rows.agg(F.count(F.lit(1))).collect()[0][0] if keys else 0
 
 
 def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:

@@ -1,7 +1,6 @@
 """Checking a frame against its contract, reading no more of it than the proof needs."""
 
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
@@ -13,12 +12,14 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.phrases import counted
+from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
 from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.uniqueness import distinct_hashes, key_hash, repeated_keys
+from adventureworks_assets.quality.uniqueness import key_hash, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
+_RULES, _KEYS = "the rules", "the key"
 _EXACT_NUMBERS = (T.IntegralType, T.DecimalType)
 
 
@@ -116,31 +117,47 @@ class Auditor:
 
     def audit(self, frame: DataFrame, rows: int, dimensions: Mapping[str, DataFrame] | None = None) -> list[Check]:
         """`dimensions` holds, for each foreign key, a frame whose one column lists the keys that exist."""
-        contract, links = self.contract, dimensions or {}
-        with ThreadPoolExecutor() as pool:
-            repeated = pool.submit(lambda: self._repeated(frame, rows) if rows and contract.key else [])
-            dangling = [pool.submit(self._dangling, frame, *link) for link in links.items() if rows]
-            broken = self._broken_rules(frame) if rows else []
+        contract = self.contract
+        dangling = {column: self._dangling(frame, column, members) for column, members in (dimensions or {}).items()}
+        counted_rows = [(_RULES, each) for each in self._breaking_a_rule(frame)] + list(dangling.items())
+        counts = [each.select(F.lit(name).alias("what"), F.lit(1).alias(MEMBERS)) for name, each in counted_rows]
+        if contract.key:
+            hashes = partial_counts(frame.select(self._key_hash.alias("hash")), [], F.col("hash"))
+            counts.append(hashes.select(F.lit(_KEYS).alias("what"), MEMBERS))
+        # One query finds whether anything is wrong; what is wrong is asked only then.
+        together = reduce(lambda one, other: one.union(other), counts) if rows and counts else None
+        found = dict(together.groupBy("what").agg(F.sum(MEMBERS)).collect()) if together else {}
+        broken = self._broken_rules(frame) if _RULES in found else []
+        # As many hashes as rows prove the key unique.
+        repeated = self._repeated(frame) if found.get(_KEYS, rows) != rows else []
+        orphans = [
+            self._breach(column, f"must be a key of {contract.references[column]}", found[column], each)
+            for column, each in dangling.items()
+            if column in found
+        ]
         rules, key = len(contract.rules), ", ".join(contract.key)
         return [
             Check.of("schema", broken, f"{rows:,} rows keep {rules} rules").comparing(rows=rows, rules=rules),
-            Check.of("keys", repeated.result(), f"No key repeats in {rows:,} rows").comparing(rows=rows, key=key),
-            Check.of("foreign_keys", [problem for each in dangling for problem in each.result()]).comparing(
-                **{"rows": rows, **contract.references}
-            ),
+            Check.of("keys", repeated, f"No key repeats in {rows:,} rows").comparing(rows=rows, key=key),
+            Check.of("foreign_keys", orphans).comparing(**{"rows": rows, **contract.references}),
         ]
 
-    def _broken_rules(self, frame: DataFrame) -> list[str]:
-        """Asked as a filter, which an engine answers from Parquet's statistics wherever they rule a break out."""
+    @property
+    def _key_hash(self) -> Column:
+        return key_hash([column for column in self.contract.columns if column.name in self.contract.key])
+
+    def _breaking_a_rule(self, frame: DataFrame) -> list[DataFrame]:
+        """As filters, which an engine answers from Parquet's statistics wherever they rule a break out."""
         rules = self.contract.rules
         # The year is not in the files, and Apache Spark would pass on no filter that mentions it.
         groups = ([rule for rule in rules if (rule.column == self.year_column) == of_year] for of_year in (False, True))
         found = [frame.where(reduce(or_, [rule.broken for rule in group])) for group in groups if group]
         # The statistics leave NaN out, so they say nothing about such a row.
         floats = (c.name for c in self.contract.columns if c.checks and isinstance(c.type, T.DoubleType | T.FloatType))
-        found += [frame.where(F.isnan(name)) for name in floats if rules]
-        if not found or not reduce(lambda one, other: one.union(other), found).count():
-            return []
+        return found + [frame.where(F.isnan(name)) for name in floats if rules]
+
+    def _broken_rules(self, frame: DataFrame) -> list[str]:
+        rules = self.contract.rules
         counts = frame.agg(*[F.count_if(rule.broken).alias(f"rule_{n}") for n, rule in enumerate(rules)])
         return [
             self._breach(rule.column, rule.text, count, frame.where(rule.broken))
@@ -148,22 +165,18 @@ class Auditor:
             if count
         ]
 
-    def _dangling(self, frame: DataFrame, column: str, members: DataFrame) -> list[str]:
+    def _dangling(self, frame: DataFrame, column: str, members: DataFrame) -> DataFrame:
         key, numbered = F.col(column), isinstance(self.contract.struct[column].dataType, T.IntegralType)
         rows = frame.join(members.toDF("_member"), key == F.col("_member"), "left_anti")
-        rows = rows.where(key != UNKNOWN_KEY if numbered else key.isNotNull())
-        demand, count = f"must be a key of {self.contract.references[column]}", rows.count()
-        return [self._breach(column, demand, count, rows)] if count else []
+        return rows.where(key != UNKNOWN_KEY if numbered else key.isNotNull())
 
     def _breach(self, column: str, demand: str, count: int, rows: DataFrame) -> str:
         shown = examples(rows.select(*dict.fromkeys([*self.contract.key, column])), self.personal)
         return f"{self.table}: column {column} {demand}; broken in {counted(count, 'row')}, such as{shown}"
 
-    def _repeated(self, frame: DataFrame, rows: int) -> list[str]:
-        key: Sequence[str] = self.contract.key
-        if distinct_hashes(frame, key_hash([c for c in self.contract.columns if c.name in key])) == rows:
-            return []
-        repeated = repeated_keys(frame, list(key))
+    def _repeated(self, frame: DataFrame) -> list[str]:
+        key = self.contract.key
+        repeated = repeated_keys(frame, key)
         if not (count := repeated.count()):
             return []
         found, shown = counted(count, "repeated key"), examples(repeated, self.personal)

@@ -9,7 +9,7 @@ import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
-from adventureworks_assets.quality.bitmaps import BITS, BLOCK, MEMBERS, bit, bitmaps, block, partial_counts
+from adventureworks_assets.quality.bitmaps import BITS, BLOCK, bit, bitmaps, block
 from adventureworks_assets.quality.contract import ColumnSpec
 
 _HASH = "_hash"
@@ -36,12 +36,6 @@ def _split_text(text: Column) -> tuple[list[Column], Column]:
     tens, ones = (F.ascii(F.right(text, F.lit(n))) for n in (2, 1))
     high_bits = F.shiftright(tens, 2).cast("long") * 2**17 + F.shiftright(ones, 4)
     return [F.left(text, F.length(text) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
-
-
-def distinct_hashes(frame: DataFrame, hashed: Column) -> int:
-    """As many as rows prove the key unique."""
-    counts = partial_counts(frame.select(hashed.alias(_HASH)), [], F.col(_HASH))
-    return counts.agg(F.sum(MEMBERS)).collect()[0][0] or 0
 
 
 def hash_bitmaps(frame: DataFrame, hashed: Column) -> DataFrame:
