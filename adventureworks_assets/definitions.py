@@ -1,6 +1,11 @@
 """The one set of definitions behind the UI, `dagster` commands and `adventureworks run`.
 
-A table is one file in `assets/silver/` or `assets/gold/`: a pandera model, which gives it its checks, and a function.
+    a table           one file in assets/silver/ or assets/gold/: a pandera model, and a function of frames
+    its asset         assets/silver_and_gold.py; before and after it, assets/bronze.py and assets/serving.py
+    its checks        follow from the model; build/auditing.py names and runs them
+    the IO manager    io_manager.py: loads partitions, and stores a frame by write, audit, publish
+    the resources     resources.py: the lake, and the run's plan of what to skip, append or replace
+    the sensor        automation/sensors.py, beside jobs.py and schedules.py
 """
 
 from collections.abc import Iterator
@@ -19,7 +24,7 @@ from adventureworks_assets.automation.sensors import files_sensor
 from adventureworks_assets.build.planning import load_project
 from adventureworks_assets.io_manager import SparkIOManager
 from adventureworks_assets.lake.lake import Lake, load_settings
-from adventureworks_assets.partitions import yearly
+from adventureworks_assets.partitions import with_years, yearly
 from adventureworks_assets.project import Project
 from adventureworks_assets.resources import LakeResource, PlanResource
 
@@ -31,12 +36,14 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     with without_beta_notices():
         assets = list(_assets(project))
     keys = frozenset(key.to_user_string() for asset in assets for key in asset.keys)
-    lake = overrides.get("lake") or LakeResource(project=project)
-    plan = overrides.get("plan") or PlanResource(lake=lake, project=project, asset_keys=keys)
+
+    # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
+    lake = overrides.get("lake") or LakeResource.configure_at_launch(project=project)
+    plan = overrides.get("plan") or PlanResource.configure_at_launch(lake=lake, project=project, asset_keys=keys)
     refresh, upkeep = refresh_job(settings), upkeep_job(settings)
     return dg.Definitions(
         assets=assets,
-        jobs=[refresh, upkeep, *operator_jobs(settings)],
+        jobs=[refresh, *operator_jobs(settings), upkeep],
         sensors=[files_sensor(settings, refresh, keys), failure_sensor(settings)],
         schedules=[refresh_schedule(settings, refresh, keys), upkeep_schedule(settings, upkeep)],
         resources={"lake": lake, "plan": plan, "io_manager": SparkIOManager(lake=lake, plan=plan)},
@@ -50,6 +57,4 @@ def _assets(project: Project) -> Iterator[dg.AssetsDefinition]:
     yield from (bronze_asset(table, years) for table in project.from_files)
     yield from (table_asset(table, project, years) for table in project.tables if table.transform)
     yield from serving_assets(project, freshness_policy(project.settings))
-    for asset in project.plain_assets:
-        dated = (lambda spec: spec.replace_attributes(partitions_def=years)) if asset.partitions_def else None
-        yield from dg.map_asset_specs(dated, [asset]) if dated else [asset]
+    yield from (with_years(asset, years) for asset in project.plain_assets)

@@ -19,6 +19,14 @@ YEARS = yearly(Settings.model_fields["first_year"].default)
 """For a plain asset's `partitions_def`. The definitions move its start to the lake's first year."""
 
 
+def with_years(asset: dg.AssetsDefinition, years: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+    """A user's partitioned asset, on the lake's own years."""
+    if asset.partitions_def is None:
+        return asset
+    [moved] = dg.map_asset_specs(lambda spec: spec.replace_attributes(partitions_def=years), [asset])
+    return moved
+
+
 def range_tags(years: Sequence[int], settings: Settings) -> dict[str, str]:
     """Tags for one run over these years. It passes over the years between that are current."""
     years = years or [settings.first_year]

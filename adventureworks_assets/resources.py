@@ -2,18 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 
 import dagster as dg
 from pydantic import Field
 
-from adventureworks_assets.assets.steps import failures_in
+from adventureworks_assets.assets.steps import failing_cleanly
+from adventureworks_assets.automation.failures import failures_of_run
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan
 from adventureworks_assets.build.planning import plan_run
+from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.partitions import years_of
 from adventureworks_assets.project import Project
+
+
+class ConfiguredLake(Lake):
+    options: Options
+    """What the run's configuration asks of the plan."""
 
 
 class LakeResource(dg.ConfigurableResource):
@@ -30,43 +38,54 @@ class LakeResource(dg.ConfigurableResource):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Lake]:
         assert context.log and context.run
-        with Lake(self.project.settings, context.log.info, dry_run=_only_checks(context.run)).lock() as lake:
+        lake = ConfiguredLake(self.project.settings, context.log.info, dry_run=_only_checks(context.run))
+        lake.options = Options(
+            full=self.full,
+            accept=self.accept,
+            effective=effective_day(self.effective),
+            settled_only=self.settled_only,
+            rebuild=not self.stale_only,
+        )
+        with lake.lock():
             yield lake
 
 
 class PlanResource(dg.ConfigurableResource):
     """The run's one plan, made from its selection. When the run ends, the lake notes how it went."""
 
-    lake: dg.ResourceDependency[Lake]
+    lake: dg.ResourceDependency[ConfiguredLake]
     project: dg.ResourceDependency[Project]
     asset_keys: dg.ResourceDependency[frozenset]
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Plan]:
-        run, instance = context.run, context.instance
+        lake, run, instance = self.lake, context.run, context.instance
         assert run and instance
-        chosen = frozenset(key.to_user_string() for key in run.asset_selection or ())
-        selected = self.asset_keys if _only_checks(run) else chosen or self.asset_keys
-        config = run.run_config.get("resources", {}).get("lake", {}).get("config", {})  # type: ignore[attr-defined]
-        options = Options(
-            full=config.get("full", False),
-            accept=config.get("accept", False),
-            effective=date.fromisoformat(config["effective"]) if config.get("effective") else None,
-            settled_only=config.get("settled_only", False),
+        # A run of checks alone plans for everything, so that they see the files that wait in the source.
+        selected = frozenset(key.to_user_string() for key in run.asset_selection or ()) or self.asset_keys
+        years = years_of(run.tags)
+        options = replace(
+            lake.options,
             # Selecting everything asks for a current lake; selecting less, for just that to be built.
-            rebuild=selected != self.asset_keys and not config.get("stale_only"),
+            rebuild=lake.options.rebuild and selected != self.asset_keys,
+            # A quarantine is written with its table.
             assets=selected | {key.replace("quarantine/", "silver/", 1) for key in selected},
-            years=years_of(run.tags),
+            years=years,
         )
-        with noting_failure(self.lake, self.project):
-            plan = plan_run(self.lake, self.project, options)
-        note_start(self.lake, plan, selected, years_of(run.tags))
+        with failing_cleanly(), noting_failure(lake, self.project):
+            plan = plan_run(lake, self.project, options)
+        note_start(lake, plan, selected, years)
         try:
             yield plan
         finally:
-            records = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records
-            events = filter(None, (record.event_log_entry.dagster_event for record in records))
-            note_end(self.lake, plan, selected, failures_in(events))
+            note_end(lake, plan, selected, failures_of_run(instance, run.run_id))
+
+
+def effective_day(text: str | None) -> date | None:
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise Refusal(f"effective is {text!r}, which is no day. Write it as in 2026-03-01.") from None
 
 
 def _only_checks(run: dg.DagsterRun) -> bool:

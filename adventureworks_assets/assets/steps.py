@@ -1,17 +1,14 @@
 """What every step does alike: report its checks, and fail in a useful way."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 
 from adventureworks_assets.build.plan import Plan
-from adventureworks_assets.errors import LakehouseError, Refusal, describe, redact
-from adventureworks_assets.lake.records import Failure
+from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.quality.checks import Check, ChecksFailed
 
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
@@ -21,7 +18,7 @@ SHARED: dict[str, Any] = {
     "retry_policy": RETRY_POLICY,
     "can_subset": True,
 }
-_NEEDS_A_PERSON = "needs_a_person"
+NEEDS_A_PERSON = "needs_a_person"
 
 
 def without_beta_notices() -> warnings.catch_warnings:
@@ -35,6 +32,10 @@ def asset_key(key: str) -> dg.AssetKey:
 
 def op_name(key: str) -> str:
     return key.replace("/", "__")
+
+
+def key_of_op(name: str) -> str:
+    return name.replace("__", "/", 1)
 
 
 def data_version(version: str) -> dg.DataVersion:
@@ -64,7 +65,7 @@ def evaluation(key: str, check: Check) -> dg.AssetCheckEvaluation:
     return dg.AssetCheckEvaluation(**_fields(key, check), blocking=check.blocks)
 
 
-def results(context: dg.AssetExecutionContext, key: str, checks: Iterable[Check]) -> Iterator[dg.AssetCheckResult]:
+def _results(context: dg.AssetExecutionContext, key: str, checks: Iterable[Check]) -> Iterator[dg.AssetCheckResult]:
     selected = {check.name for check in context.selected_asset_check_keys}
     return (dg.AssetCheckResult(**_fields(key, check)) for check in checks if check.name in selected)
 
@@ -80,7 +81,7 @@ def failing_cleanly(plan: Plan | None = None) -> Iterator[None]:
         if plan and isinstance(error, ChecksFailed):
             plan.blamed |= error.deliveries
         refused = isinstance(error, Refusal)
-        failure = dg.Failure(describe(error), {_NEEDS_A_PERSON: refused}, allow_retries=not refused)
+        failure = dg.Failure(describe(error), {NEEDS_A_PERSON: refused}, allow_retries=not refused)
         raise failure from (None if isinstance(error, LakehouseError) else error)
 
 
@@ -89,29 +90,10 @@ def reporting(context: dg.AssetExecutionContext, plan: Plan, key: str, events: I
     with failing_cleanly(plan):
         try:
             for event in events:
-                yield from results(context, key, [event]) if isinstance(event, Check) else [event]
+                if isinstance(event, Check):
+                    yield from _results(context, key, [event])
+                else:
+                    yield event
         except ChecksFailed as failed:
-            yield from results(context, key, failed.checks)
+            yield from _results(context, key, failed.checks)
             raise
-
-
-def failures_in(events: Iterable[dg.DagsterEvent]) -> dict[str, Failure]:
-    """Why steps failed, by asset key."""
-    failures = {}
-    for event in events:
-        data = event.step_failure_data
-        error, told = data.error, data.user_failure_data
-        while error and error.cause and error.cls_name != "Failure":
-            error = error.cause
-        message = re.sub(r"^[\w.]*(Failure|CheckFailedError): ", "", error.message.strip()) if error else "unknown"
-        flag = told.metadata.get(_NEEDS_A_PERSON) if told else None
-        refused = bool(flag and flag.value) or bool(error and error.cls_name == "DagsterAssetCheckFailedError")
-        key = str(event.step_key).replace("__", "/", 1)
-        message = message if flag or (error and error.cls_name == "Failure") else f"{key}: {redact(message)}"
-        failures[key] = Failure(message=message, at=datetime.now(UTC), needs_a_person=refused)
-    return failures
-
-
-def causes_of(events: Iterable[dg.DagsterEvent]) -> str:
-    """Each cause once."""
-    return "\n".join(dict.fromkeys(failure.message for failure in failures_in(events).values()))

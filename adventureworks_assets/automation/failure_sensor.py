@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from adventureworks_assets.assets.steps import causes_of
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
+from adventureworks_assets.automation.failures import cause_outside_steps, failures_in, summary
 from adventureworks_assets.settings import Settings
 
 
@@ -16,7 +16,7 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
         if not STARTED_BY_COMMAND.items() <= run.tags.items():
-            cause = causes_of(context.get_step_failure_events()) or context.failure_event.message or "unknown"
+            cause = summary(failures_in(context.get_step_failure_events())) or cause_outside_steps(context.failure_event)
             notify(settings, cause, run.job_name, run.run_id)
 
     return failed_runs

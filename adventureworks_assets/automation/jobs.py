@@ -1,24 +1,24 @@
-"""The jobs, and a plan as a request for a run."""
+"""The jobs: `refresh` holds the assets; the others do in the UI what a command does."""
 
-from collections.abc import Callable, Collection
-from datetime import date
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from adventureworks_assets.assets.steps import RETRY_POLICY, asset_key, failing_cleanly
+from adventureworks_assets.assets.steps import RETRY_POLICY, failing_cleanly
 from adventureworks_assets.automation.instance import prune_runs
-from adventureworks_assets.automation.refresh import REFRESH, bring_up_to_date, run_tags
-from adventureworks_assets.build.plan import Options, Plan
+from adventureworks_assets.automation.refresh import REFRESH, bring_up_to_date
+from adventureworks_assets.build.plan import Options
 from adventureworks_assets.build.planning import load_project
 from adventureworks_assets.build.publish import republish
 from adventureworks_assets.build.report import what_changed
-from adventureworks_assets.ingest import undo
+from adventureworks_assets.ingest.undo import withdraw
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Served
 from adventureworks_assets.lake.upkeep import weekly_upkeep
-from adventureworks_assets.project import Project
+from adventureworks_assets.resources import effective_day
 from adventureworks_assets.settings import Settings
 
 
@@ -35,68 +35,72 @@ class Withdrawal(dg.Config):
     undo: bool = Field(default=False, description="Let a withdrawn delivery count again.")
 
 
-def _time_limit(settings: Settings) -> dict[str, str]:
-    return {"dagster/max_runtime": str(settings.run_timeout_seconds)}
+def refresh_job(settings: Settings) -> Any:
+    description = "All assets. The sensor, the daily schedule and the job `update` select those that are stale."
+    return dg.define_asset_job(REFRESH, description=description, run_tags=_time_limit(settings))
 
 
-def _job(op: dg.OpDefinition, name: str, settings: Settings) -> dg.JobDefinition:
-    @dg.job(name=name, description=op.description, run_tags=_time_limit(settings))
+def operator_jobs(settings: Settings) -> list[dg.JobDefinition]:
+    """Each starts a run of `refresh` at once, with no backfill."""
+
+    @dg.op(description="Load what is new, and build what is stale.")
+    def bring_the_lake_up_to_date(context: dg.OpExecutionContext) -> None:
+        with _locked(context, settings) as lake:
+            _refresh(context, lake, Options())
+
+    @dg.op(description="Answer the changes that are waiting, then bring the lake up to date.")
+    def answer_waiting_changes(context: dg.OpExecutionContext, config: Answer) -> None:
+        with _locked(context, settings) as lake:
+            day = effective_day(config.effective)
+            _refresh(context, lake, Options(accept=day is None, effective=day))
+
+    @dg.op(description="Take back a file's latest delivery, so that the one before counts again.")
+    def withdraw_a_file(context: dg.OpExecutionContext, config: Withdrawal) -> None:
+        with _locked(context, settings) as lake:
+            withdraw(lake, load_project(lake), config.file, config.undo)
+            _refresh(context, lake, Options(offline=True))
+
+    return [
+        _job("update", bring_the_lake_up_to_date, settings),
+        _job("answer", answer_waiting_changes, settings),
+        _job("withdraw", withdraw_a_file, settings),
+    ]
+
+
+def upkeep_job(settings: Settings) -> dg.JobDefinition:
+    @dg.op(retry_policy=RETRY_POLICY, description="Compact every table, and delete old files and old runs.")
+    def optimize_and_vacuum(context: dg.OpExecutionContext) -> None:
+        with _locked(context, settings) as lake:
+            context.log.info("\n".join(weekly_upkeep(lake)))
+            republish(lake)
+            prune_runs(context.instance)
+
+    return _job("upkeep", optimize_and_vacuum, settings)
+
+
+def _job(name: str, op: dg.OpDefinition, settings: Settings) -> dg.JobDefinition:
+    # The op stores nothing. The Spark IO manager would take the lake's lock before it.
+    resources = {"io_manager": dg.InMemoryIOManager()}
+
+    @dg.job(name=name, description=op.description, resource_defs=resources, run_tags=_time_limit(settings))
     def job() -> None:
         op()
 
     return job
 
 
-def refresh_job(settings: Settings) -> Any:
-    description = "All assets. The sensor and the daily schedule select those that are stale."
-    return dg.define_asset_job(REFRESH, description=description, run_tags=_time_limit(settings))
+def _time_limit(settings: Settings) -> dict[str, str]:
+    return {"dagster/max_runtime": str(settings.run_timeout_seconds)}
 
 
-def operator_jobs(settings: Settings) -> list[dg.JobDefinition]:
-    """The command's ways to bring the lake up to date. Each starts a run of `refresh` at once, with no backfill."""
-
-    def refresh(
-        context: dg.OpExecutionContext, options: Options, first: Callable[[Lake, Project], object] = lambda *_: None
-    ) -> None:
-        with failing_cleanly(), Lake(settings, context.log.info).lock() as lake:
-            project, before = load_project(lake), lake.load(Served).warehouse
-            first(lake, project)
-            plan = bring_up_to_date(lake, project, options, context.instance)
-            context.log.info("\n".join(what_changed(lake, plan, before)) or "Nothing new. The lake is up to date.")
-
-    @dg.op(description="Load what is new, and build what is stale.")
-    def bring_the_lake_up_to_date(context: dg.OpExecutionContext) -> None:
-        refresh(context, Options())
-
-    @dg.op(description="Answer the changes that are waiting, then bring the lake up to date.")
-    def answer_waiting_changes(context: dg.OpExecutionContext, config: Answer) -> None:
-        effective = date.fromisoformat(config.effective) if config.effective else None
-        refresh(context, Options(accept=effective is None, effective=effective))
-
-    @dg.op(description="Take back a file's latest delivery, so that the one before counts again.")
-    def withdraw_a_file(context: dg.OpExecutionContext, config: Withdrawal) -> None:
-        refresh(
-            context, Options(offline=True), lambda lake, project: undo.withdraw(lake, project, config.file, config.undo)
-        )
-
-    ops = {"update": bring_the_lake_up_to_date, "answer": answer_waiting_changes, "withdraw": withdraw_a_file}
-    return [_job(op, name, settings) for name, op in ops.items()]
+@contextmanager
+def _locked(context: dg.OpExecutionContext, settings: Settings) -> Iterator[Lake]:
+    """Not the resource `lake`, whose configuration would only crowd these jobs' launchpads."""
+    with failing_cleanly(), Lake(settings, context.log.info).lock() as lake:
+        yield lake
 
 
-def upkeep_job(settings: Settings) -> dg.JobDefinition:
-    @dg.op(retry_policy=RETRY_POLICY, description="Compact every table, and delete old files and old runs.")
-    def optimize_and_vacuum(context: dg.OpExecutionContext, lake: dg.ResourceParam[Lake]) -> None:
-        with failing_cleanly():
-            context.log.info("\n".join(weekly_upkeep(lake)))
-            republish(lake)
-            prune_runs(context.instance)
-
-    return _job(optimize_and_vacuum, "upkeep", settings)
-
-
-def request_for(plan: Plan, lake: Lake, known: Collection[str], tags: dict[str, str] | None = None) -> dg.RunRequest:
-    return dg.RunRequest(
-        asset_selection=[asset_key(key) for key in plan.assets if key in known],
-        tags=run_tags(plan, lake) | (tags or {}),
-        run_config={"resources": {"lake": {"config": {"stale_only": True, "settled_only": True}}}},
-    )
+def _refresh(context: dg.OpExecutionContext, lake: Lake, options: Options) -> None:
+    before = lake.load(Served).warehouse
+    plan = bring_up_to_date(lake, load_project(lake), options, context.instance)
+    context.log.info("\n".join([*what_changed(lake, plan, before), "The lake is up to date."]))

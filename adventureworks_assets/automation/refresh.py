@@ -1,16 +1,17 @@
-"""Running what is stale through Dagster, in this process."""
+"""A plan as a run of the job `refresh`: requested from the daemon, or executed in this process."""
 
 import os
-from contextlib import nullcontext, suppress
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from uuid import uuid4
 
 import dagster as dg
 
-from adventureworks_assets.assets.steps import asset_key, failures_in
+from adventureworks_assets.assets.steps import asset_key
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
+from adventureworks_assets.automation.failures import failures_in, summary
 from adventureworks_assets.automation.instance import cancel_run, dagster_home, prune_runs
-from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan, listed
 from adventureworks_assets.build.planning import plan_run
@@ -23,66 +24,85 @@ from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.project import Project
 
 REFRESH = "refresh"
+_FILES_SHOWN, _TAG_LENGTH = 3, 250
 
 
-def run_tags(plan: Plan, lake: Lake) -> dict[str, str]:
-    """The run's years, and for the run list the files that it is about."""
-    files = [d.name for d in lake.ledger.deliveries if d.number in lake.ledger.arriving] + sorted(
-        filter(None, plan.scan.problems)
+def request_for(plan: Plan, lake: Lake, known: Collection[str], tags: dict[str, str] | None = None) -> dg.RunRequest:
+    """`known` holds the keys of the assets that are defined."""
+    return dg.RunRequest(
+        asset_selection=[asset_key(key) for key in plan.assets if key in known],
+        tags=_run_tags(plan, lake) | (tags or {}),
+        run_config={"resources": {"lake": {"config": {"stale_only": True, "settled_only": True}}}},
     )
-    years = sorted(plan.options.years or plan.years)
-    return range_tags(years, lake.settings) | ({"files": ", ".join(at_most(3, files))[:250]} if files else {})
 
 
 def bring_up_to_date(
     lake: Lake, project: Project, options: Options, instance: dg.DagsterInstance | None = None
 ) -> Plan:
     """With the lake's lock. Raises unless the lake ends up to date, and tells the webhook why."""
-    run_ids: list[str] = []
+    run_id = None
     try:
         with noting_failure(lake, project):
             plan = plan_run(lake, project, options)
-        tables = {key for key in plan.assets if key.partition("/")[2] in project or key in project}
-        assets = sorted(tables - {WAREHOUSE, DASHBOARD, POSTGRES} if lake.dry_run else plan.assets)
+        # A dry run builds tables in memory, and serves nothing.
+        assets = sorted(key for key in plan.assets if not lake.dry_run or key.rpartition("/")[2] in project)
         note_start(lake, plan, assets, plan.years)
-        failures = _execute(lake, plan, assets, instance, run_ids) if assets else {}
+        failures = {}
+        if assets:
+            run_id = str(uuid4())
+            with nullcontext(instance) if instance else _own_instance(lake) as opened:
+                failures = _execute(lake, plan, assets, opened, run_id)
         note_end(lake, plan, assets, failures)
         if failures:
-            raise Refusal("\n".join(dict.fromkeys(failure.message for failure in failures.values())))
+            raise Refusal(summary(failures))
     except Exception as error:
         # The job that gave an instance fails too, which its sensor reports.
         if not (lake.dry_run or instance):
             with suppress(LakehouseError):
-                notify(lake.settings, describe(error), REFRESH, next(iter(run_ids), None))
+                notify(lake.settings, describe(error), REFRESH, run_id)
         raise
     if plan.left:
-        raise Refusal(
-            bullets("The warehouse stays as it was. `adventureworks run` has still to build:", listed(plan.left))
-        )
+        heading = "The warehouse stays as it was. `adventureworks run` has still to build:"
+        raise Refusal(bullets(heading, listed(plan.left)))
     return plan
 
 
+def _run_tags(plan: Plan, lake: Lake) -> dict[str, str]:
+    """The run's years, and for the run list the files that it is about."""
+    ledger = lake.ledger
+    tags = range_tags(sorted(plan.options.years or plan.years), lake.settings)
+    refused = sorted(name for name in plan.scan.problems if name)
+    unpublished = [delivery.name for delivery in ledger.standing() if delivery.state != "published"]
+    if files := refused or unpublished:
+        tags["files"] = ", ".join(at_most(_FILES_SHOWN, files))[:_TAG_LENGTH]
+    return tags
+
+
+def _own_instance(lake: Lake) -> AbstractContextManager[dg.DagsterInstance]:
+    if lake.dry_run:
+        return dg.DagsterInstance.ephemeral()
+    os.environ["DAGSTER_HOME"] = str(dagster_home(lake.settings))
+    return dg.DagsterInstance.get()
+
+
 def _execute(
-    lake: Lake, plan: Plan, assets: list[str], given: dg.DagsterInstance | None, run_ids: list[str]
+    lake: Lake, plan: Plan, assets: list[str], instance: dg.DagsterInstance, run_id: str
 ) -> dict[str, Failure]:
+    # Here, because the definitions' jobs and sensor use this module.
     from adventureworks_assets.definitions import build_definitions
 
     job = build_definitions(plan.project, lake=lake, plan=plan).resolve_job_def(REFRESH)
-    if not (given or lake.dry_run):
-        os.environ["DAGSTER_HOME"] = str(dagster_home(lake.settings))
-    opened = (
-        nullcontext(given) if given else dg.DagsterInstance.ephemeral() if lake.dry_run else dg.DagsterInstance.get()
-    )
-    run_ids.append(str(uuid4()))
-    with opened as instance, on_interrupt(lambda: cancel_run(instance, run_ids[0])):
+    with on_interrupt(lambda: cancel_run(instance, run_id)):
         result = job.execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,
-            asset_selection=list(map(asset_key, assets)),
-            tags=run_tags(plan, lake) | STARTED_BY_COMMAND,
+            asset_selection=[asset_key(key) for key in assets],
+            tags=_run_tags(plan, lake) | STARTED_BY_COMMAND,
             raise_on_error=False,
-            run_id=run_ids[0],
+            run_id=run_id,
         )
         prune_runs(instance)
+    if result.success:
+        return {}
     unexplained = Failure(message="The run failed. The UI has its log.", at=datetime.now(UTC), needs_a_person=False)
-    return {} if result.success else failures_in(result.get_step_failure_events()) or {REFRESH: unexplained}
+    return failures_in(result.get_step_failure_events()) or {REFRESH: unexplained}

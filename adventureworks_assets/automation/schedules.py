@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 from cronsim import CronSim
 
-from adventureworks_assets.automation.jobs import request_for
+from adventureworks_assets.automation.refresh import request_for
 from adventureworks_assets.build.fingerprints import WAREHOUSE
 from adventureworks_assets.build.planning import load_project, preview
 from adventureworks_assets.errors import LakehouseError
@@ -47,7 +47,8 @@ def refresh_schedule(settings: Settings, job: Any, known: Collection[str]) -> dg
         except LakehouseError:
             # A failed run reaches the webhook; a failed tick would not.
             return dg.RunRequest(tags=range_tags(settings.years, settings))
-        plan.assets.setdefault(WAREHOUSE, set())
+        if not plan.scan.problems:
+            plan.assets.setdefault(WAREHOUSE, set())
         return request_for(plan, lake, known)
 
     return daily_refresh

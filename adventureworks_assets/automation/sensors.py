@@ -10,8 +10,9 @@ import dagster as dg
 from pydantic import BaseModel
 
 from adventureworks_assets.automation.alerts import notify
-from adventureworks_assets.automation.jobs import request_for
+from adventureworks_assets.automation.refresh import request_for
 from adventureworks_assets.automation.up_to_date import rules_of, state_of
+from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.build.planning import is_settling, load_project, preview
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import LakehouseError, describe
@@ -19,6 +20,7 @@ from adventureworks_assets.ingest.inbox import Inbox
 from adventureworks_assets.ingest.scan import changed_entries
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Alerted, Failures
+from adventureworks_assets.project import Project
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.opening import is_manifest
 
@@ -31,20 +33,26 @@ RETRY_PAUSES = (0, 300, 1800)
 _REQUESTED_TAG = "requested"
 
 
+class _Idle(Exception):
+    """Why this tick starts no run."""
+
+
 class Cursor(BaseModel):
     """Saves work and stops loops, no more: what has been loaded is in the lake's ledger."""
 
     idle_state: str = ""
+    """Of the source and the lake, when a tick last found nothing to do."""
     idle_reason: str = ""
     growing_since: float | None = None
     content: str = ""
+    """Of the files for which runs were last started."""
     attempts: int = 0
     launch: str = ""
     launched_at: float = 0
 
-
-class _Idle(Exception):
-    """Why this tick starts no run."""
+    def idle_until_a_change(self, state: str, reason: str) -> _Idle:
+        self.idle_state, self.idle_reason = state, reason
+        return _Idle(reason)
 
 
 def files_sensor(settings: Settings, job: Any, known: Collection[str]) -> dg.SensorDefinition:
@@ -96,40 +104,49 @@ def _wait_for_runs(instance: dg.DagsterInstance, lake: Lake, cursor: Cursor) -> 
 
 def _request(lake: Lake, cursor: Cursor, known: Collection[str]) -> dg.RunRequest:
     project, inbox = load_project(lake), Inbox(lake)
-    growing = [
-        e.name for e in changed_entries(inbox, lake.ledger, project.reader.rules) if is_settling(e, lake.settings)
-    ]
-    cursor.growing_since = (cursor.growing_since or time.time()) if growing else None
-    if cursor.growing_since and time.time() - cursor.growing_since < LONGEST_WAIT_SECONDS:
-        raise _Idle(f"Waiting until {growing[0]} has stopped growing.")
     code_files = sorted(map(str, project.code_files))
+    growing = _wait_for_growing_files(lake, project, inbox, cursor)
     state = digest(state_of(lake, inbox, code_files), growing)
     if state == cursor.idle_state and not inbox.is_web:
         raise _Idle(cursor.idle_reason)
 
-    def idle_until_a_change(reason: str) -> _Idle:
-        cursor.idle_state, cursor.idle_reason = state, reason
-        return _Idle(reason)
-
     plan = preview(lake, project, inbox)
-    if not plan.assets:
-        cursor.content = ""
-        raise idle_until_a_change("The lake is up to date: no file of its tables is new or changed.")
     # What the lake would hold, which is the same before and after the files land.
     files = sorted((delivery.name, delivery.sha256) for delivery in lake.ledger.current())
     content = digest(rules_of(lake, code_files), files, sorted(map(str, plan.scan.problems.items())))
-    undefined = [key for key in plan.assets if key not in known]
-    if undefined and content == cursor.content:
-        raise idle_until_a_change(f"{undefined[0]} is a new table. Reload the definitions to load it.")
+    if not plan.assets:
+        cursor.content = ""
+        raise cursor.idle_until_a_change(state, "The lake is up to date: no file of its tables is new or changed.")
     if content != cursor.content:
         cursor.content, cursor.attempts = content, 0
-    elif refusal := next((f for f in lake.load(Failures).by_asset.values() if f.needs_a_person), None):
-        raise idle_until_a_change(f"The last run was refused, and nothing has changed since. {refusal.message}")
-    elif cursor.attempts > len(RETRY_PAUSES):
-        raise idle_until_a_change(f"{cursor.attempts} runs failed on these files. See: adventureworks status")
+    elif reason := _why_not_again(lake, plan, cursor, known):
+        raise cursor.idle_until_a_change(state, reason)
     elif time.time() - cursor.launched_at < RETRY_PAUSES[cursor.attempts - 1]:
         raise _Idle("The last run failed. It will be tried again after a pause.")
+
     # No run key: one fires once for ever, and the same content may rightly come again.
-    cursor.attempts, cursor.launched_at = cursor.attempts + 1, time.time()
+    cursor.attempts += 1
+    cursor.launched_at = time.time()
     cursor.launch = datetime.now(UTC).isoformat(" ", "milliseconds")
     return request_for(plan, lake, known, {_REQUESTED_TAG: cursor.launch})
+
+
+def _wait_for_growing_files(lake: Lake, project: Project, inbox: Inbox, cursor: Cursor) -> list[str]:
+    """Returns those that have been waited for long enough."""
+    changed = changed_entries(inbox, lake.ledger, project.reader.rules)
+    growing = [entry.name for entry in changed if is_settling(entry, lake.settings)]
+    cursor.growing_since = (cursor.growing_since or time.time()) if growing else None
+    if cursor.growing_since and time.time() - cursor.growing_since < LONGEST_WAIT_SECONDS:
+        raise _Idle(f"Waiting until {growing[0]} has stopped growing.")
+    return growing
+
+
+def _why_not_again(lake: Lake, plan: Plan, cursor: Cursor, known: Collection[str]) -> str | None:
+    """For files that have had their run, and are still not published."""
+    if undefined := [key for key in plan.assets if key not in known]:
+        return f"{undefined[0]} is a new table. Reload the definitions to load it."
+    if refusals := [failure for failure in lake.load(Failures).by_asset.values() if failure.needs_a_person]:
+        return f"The last run was refused, and nothing has changed since. {refusals[0].message}"
+    if cursor.attempts > len(RETRY_PAUSES):
+        return f"{cursor.attempts} runs failed on these files. See: adventureworks status"
+    return None
