@@ -1,11 +1,11 @@
 """The one set of definitions behind the UI, `dagster` commands and `adventureworks run`.
 
-    a table           one file in assets/silver/ or assets/gold/: a pandera model, and a function of frames
-    its asset         assets/silver_and_gold.py; before and after it, assets/bronze.py and assets/serving.py
-    its checks        follow from the model; build/auditing.py names and runs them
-    the IO manager    io_manager.py: loads partitions, and stores a frame by write, audit, publish
-    the resources     resources.py: the lake, and the run's plan of what to skip, append or replace
-    the sensor        automation/sensors.py, beside jobs.py and schedules.py
+a table           one file in assets/silver/ or assets/gold/: a pandera model, and a function of frames
+its asset         assets/silver_and_gold.py; before and after it, assets/bronze.py and assets/serving.py
+its checks        follow from the model; build/auditing.py names and runs them
+the IO manager    io_manager.py: loads partitions, and stores a frame by write, audit, publish
+the resources     resources.py: the lake, and the run's plan of what to skip, append or replace
+the sensor        automation/sensors.py, beside jobs.py and schedules.py
 """
 
 from collections.abc import Iterator

@@ -8,9 +8,10 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.metadata import stored_metadata, year_metadata
 from adventureworks_assets.assets.steps import evaluation, failing_cleanly
+from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.auditing import stored
 from adventureworks_assets.build.fingerprints import partition_of
-from adventureworks_assets.build.plan import Plan
+from adventureworks_assets.build.plan import Plan, Work
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.build.write import write_table
 from adventureworks_assets.errors import Refusal
@@ -28,8 +29,9 @@ class SparkIOManager(dg.ConfigurableIOManager):
     plan: dg.ResourceDependency[Plan]
 
     def load_input(self, context: dg.InputContext) -> DataFrame:
-        lake, (layer, name) = self.lake, _place(context.asset_key)
-        table, years = self.plan.project[name], lake.settings.years
+        lake, years = self.lake, self.lake.settings.years
+        layer, name = _place(context.asset_key)
+        table = self.plan.project[name]
         # Rows outside the years go with any partition.
         asked = {REST, *map(int, context.asset_partition_keys)} if context.has_asset_partitions else {REST}
         with failing_cleanly():
@@ -42,36 +44,42 @@ class SparkIOManager(dg.ConfigurableIOManager):
             return lake.engine.table(snapshot, files)
 
     def handle_output(self, context: dg.OutputContext, obj: Any) -> None:
-        lake, plan, (layer, name) = self.lake, self.plan, _place(context.asset_key)
-        table, step = plan.project[name], dg.AssetExecutionContext.get()
+        lake, plan = self.lake, self.plan
+        layer, name = _place(context.asset_key)
+        table = plan.project[name]
+        # Only the step's context takes metadata for a single partition.
+        step = dg.AssetExecutionContext.get()
         with failing_cleanly(plan):
             if work := plan.work_for(table):
-                rows = (
-                    obj
-                    if isinstance(obj, Replace | Append)
-                    else Replace({frozenset(work.fingerprints): self._frame(obj)})
-                )
-                try:
-                    write_table(lake, plan, table, rows, context.run_id)
-                except ChecksFailed as failed:
-                    # The step ends here, and cannot yield them any more.
-                    for check in failed.checks if table.transform else ():
-                        step.instance.report_runless_asset_event(evaluation(table.key, check))
-                    raise
+                self._write(step, table, _as_rows(obj, work))
             snapshot = stored(lake, f"{layer}/{name}")
             context.add_output_metadata(stored_metadata(lake, plan, table, snapshot))
             for year in context.asset_partition_keys if context.has_asset_partitions else ():
                 step.add_asset_metadata(year_metadata(lake, plan, table, snapshot, int(year)), context.asset_key, year)
 
-    def _frame(self, value: Any) -> DataFrame:
-        if hasattr(value, "sparkSession"):
-            return value
-        raise Refusal(
-            f"The asset returned a {type(value).__name__}, and only a Spark frame can be stored. Make one with "
-            "`lake.engine.spark`, or annotate the function with `-> None` if it is to store nothing."
-        )
+    def _write(self, step: dg.AssetExecutionContext, table: Table, rows: Replace | Append) -> None:
+        try:
+            write_table(self.lake, self.plan, table, rows, step.run.run_id)
+        except ChecksFailed as failed:
+            # The step ends here, and cannot yield them any more. A plain asset has declared none of them.
+            for check in failed.checks if table.transform else ():
+                step.instance.report_runless_asset_event(evaluation(table.key, check))
+            raise
+
+
+def _as_rows(value: Any, work: Work) -> Replace | Append:
+    """A plain frame replaces the partitions that are to be built."""
+    if isinstance(value, Replace | Append):
+        return value
+    # Before pyspark 4, a Spark Connect frame is no instance of `DataFrame`.
+    if hasattr(value, "sparkSession"):
+        return Replace({frozenset(work.fingerprints): value})
+    raise Refusal(
+        f"The asset returned a {type(value).__name__}, and only a Spark frame can be stored. Make one with "
+        "`lake.engine.spark`, or annotate the function with `-> None` if it is to store nothing."
+    )
 
 
 def _place(key: dg.AssetKey) -> tuple[str, str]:
-    """A plain asset without a prefix is kept in gold."""
+    """Its layer and name. A plain asset without a prefix is kept in gold."""
     return key.path[0] if len(key.path) > 1 else "gold", key.path[-1]

@@ -6,14 +6,16 @@ from typing import Any
 import dagster as dg
 
 from adventureworks_assets.assets.metadata import column_schema, delivery_metadata
-from adventureworks_assets.assets.steps import SHARED, asset_key, check_specs, data_version, op_name, reporting
+from adventureworks_assets.assets.steps import asset_key, check_specs, data_version, op_options, reporting
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.land import check_text, consume, land
 from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.quality.checks import Check, require
+from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.project import Project
+from adventureworks_assets.quality.checks import Check, ChecksFailed, require
 from adventureworks_assets.sources.reading.layout import reader_version
 
 _CHECKS = {"schema": "Every file of the table can be read and has its columns, and the engine finds its rows."}
@@ -32,7 +34,7 @@ def bronze_asset(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefin
         skippable=True,
     )
 
-    @dg.multi_asset(name=op_name(key), specs=[spec], check_specs=check_specs(key, _CHECKS), **SHARED)
+    @dg.multi_asset(specs=[spec], check_specs=check_specs(key, _CHECKS), **op_options(key, spec.description))
     def bronze(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan]) -> Any:
         yield from reporting(context, plan, key, _step(context, lake, plan, table))
 
@@ -40,30 +42,44 @@ def bronze_asset(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefin
 
 
 def _step(context: dg.AssetExecutionContext, lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:
-    if plan.scan.troubles(table.name):
-        if isinstance(error := plan.scan.error(lake.ledger), Refusal):
-            require([Check.of("schema", [str(error)]).comparing(files_refused=len(plan.scan.problems))])
-        # The source was tried, with its own retries, before this step.
-        raise dg.Failure(str(error), allow_retries=False)
+    _require_readable_files(lake, plan, table)
     deliveries = lake.ledger.counting(table.name)
-    fresh = [delivery for delivery in deliveries if delivery.number in lake.ledger.arriving]
-    require([check := check_text(lake, table.name, fresh if fresh and context.selected_asset_keys else deliveries)])
-    if context.selected_asset_keys:
+    materializes = bool(context.selected_asset_keys)
+    arriving = [delivery for delivery in deliveries if delivery.number in lake.ledger.arriving]
+    check = check_text(lake, table.name, arriving if arriving and materializes else deliveries)
+    require([check])
+    if materializes:
         land(lake, table.name, context.run.run_id)
         if lake.settings.consume and not lake.dry_run:
             consume(lake, plan.scan, table.name)
-        for year in context.partition_keys if table.year_column else ():
-            context.add_asset_metadata(delivery_metadata(deliveries, int(year)), partition_key=year)
-        version = data_version(digest([(delivery.number, delivery.content) for delivery in deliveries]))
-        yield dg.MaterializeResult(
-            metadata=None if table.year_column else delivery_metadata(deliveries), data_version=version
-        )
-    unread = [
-        f"{name} is named like a file of {table.name}, but is left alone: {why}"
-        for seen in lake.ledger.files.values()
-        for name, why in seen.left_alone.items()
-        if not seen.hashes
-        and plan.project.reader.likely_table(name) == table.name
-        and not plan.project.reader.is_ignored(name)
-    ]
-    yield Check.of("schema", unread, blocks=False).comparing(**check.compared) if unread else check
+        yield _result(context, table, deliveries)
+    if unread := list(_left_alone(lake, plan.project, table)):
+        check = Check.of("schema", unread, blocks=False).comparing(**check.compared)
+    yield check
+
+
+def _require_readable_files(lake: Lake, plan: Plan, table: Table) -> None:
+    if not plan.scan.troubles(table.name):
+        return
+    error = plan.scan.error(lake.ledger)
+    if isinstance(error, Refusal):
+        raise ChecksFailed([Check.of("schema", [str(error)]).comparing(files_refused=len(plan.scan.problems))])
+    # The source was tried, with its own retries, before this step.
+    raise dg.Failure(str(error), allow_retries=False)
+
+
+def _result(context: dg.AssetExecutionContext, table: Table, deliveries: list[Delivery]) -> dg.MaterializeResult:
+    version = data_version(digest([(delivery.number, delivery.content) for delivery in deliveries]))
+    if not table.year_column:
+        return dg.MaterializeResult(metadata=delivery_metadata(deliveries), data_version=version)
+    for year in context.partition_keys:
+        context.add_asset_metadata(delivery_metadata(deliveries, int(year)), partition_key=year)
+    return dg.MaterializeResult(data_version=version)
+
+
+def _left_alone(lake: Lake, project: Project, table: Table) -> Iterator[str]:
+    """Files that hold no table's rows, although their names suggest this one's."""
+    for seen in lake.ledger.files.values():
+        for name, why in () if seen.hashes else seen.left_alone.items():
+            if project.reader.likely_table(name) == table.name and not project.reader.is_ignored(name):
+                yield f"{name} is named like a file of {table.name}, but is left alone: {why}"

@@ -11,12 +11,13 @@ from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.lake.delta import Snapshot
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery
-from adventureworks_assets.lake.records import tally
+from adventureworks_assets.lake.records import REST, tally
 from adventureworks_assets.project import Project
 from adventureworks_assets.quality.contract import Contract
 
 _PREVIEW_ROWS = 5
 _FILES_SHOWN = 100
+_FILE_FIELDS = {"name", "origin", "mode", "sha256", "bytes", "seconds", "bytes_per_second", "run_id"}
 
 
 def column_schema(contract: Contract, delivered: bool = False) -> dict[str, Any]:
@@ -36,9 +37,10 @@ def column_schema(contract: Contract, delivered: bool = False) -> dict[str, Any]
 def column_lineage(table: Table, project: Project) -> dict[str, Any]:
     if not (table.contract and table.layer == "gold"):
         return {}
-    inputs, lineage = [project[name] for name in table.inputs], {}
+    contracts = {name: contract for name in table.inputs if (contract := project[name].contract)}
+    lineage = {}
     for column in table.contract.columns:
-        namesakes = [f"{s.name}.{column.name}" for s in inputs if s.contract and column.name in s.contract.names]
+        namesakes = [f"{name}.{column.name}" for name, contract in contracts.items() if column.name in contract.names]
         sources = [source.partition(".") for source in column.metadata.get("sources", namesakes)]
         lineage[column.name] = [dg.TableColumnDep(project.asset_key(name), own) for name, _, own in sources]
     return {"dagster/column_lineage": dg.TableColumnLineage({name: deps for name, deps in lineage.items() if deps})}
@@ -55,16 +57,18 @@ def _table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
 def delivery_metadata(deliveries: list[Delivery], year: int | None = None) -> dict[str, Any]:
     """Of all deliveries, or of those with rows in one year."""
     own = [delivery for delivery in deliveries if year is None or year in delivery.reading.years]
-    files = [
-        delivery.model_dump(
-            include={"name", "origin", "mode", "sha256", "bytes", "seconds", "bytes_per_second", "run_id"}
-        )
-        | {"rows": delivery.reading.rows, "extra_columns": ", ".join(delivery.reading.extra_columns)}
-        for delivery in own[-_FILES_SHOWN:]
-    ]
     rows = sum(delivery.reading.rows if year is None else delivery.reading.years[year] for delivery in own)
-    counts = {"dagster/row_count": rows} | ({} if year is None else {"dagster/partition_row_count": rows})
-    return counts | {"file_count": len(own)} | ({"files": _table(files)} if files else {})
+    metadata: dict[str, Any] = {"dagster/row_count": rows, "file_count": len(own)}
+    if year is not None:
+        metadata["dagster/partition_row_count"] = rows
+    if own:
+        metadata["files"] = _table([_file(delivery) for delivery in own[-_FILES_SHOWN:]])
+    return metadata
+
+
+def _file(delivery: Delivery) -> dict[str, Any]:
+    read = {"rows": delivery.reading.rows, "extra_columns": ", ".join(delivery.reading.extra_columns)}
+    return delivery.model_dump(include=_FILE_FIELDS) | read
 
 
 def stored_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot) -> dict[str, Any]:
@@ -78,14 +82,16 @@ def stored_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot) ->
     if snapshot.year_column:
         return metadata | {"rows_in_all_years": snapshot.rows}
     counts = tally(snapshot.build.partitions, "counts") if snapshot.build else {}
-    return metadata | _rows(lake, plan, table, snapshot, 0) | {f"rows_{what}": rows for what, rows in counts.items()}
+    return metadata | _rows(lake, plan, table, snapshot, REST) | {f"rows_{what}": rows for what, rows in counts.items()}
 
 
 def year_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot, year: int) -> dict[str, Any]:
-    rows, part = _rows(lake, plan, table, snapshot, year), snapshot.build and snapshot.build.partitions.get(year)
-    figures = {f"rows_{what}": count for what, count in part.counts.items() if count} if part else {}
-    totals = {name: f"{amount:,}" for name, amount in part.totals.items()} if part else {}
-    return rows | {"dagster/partition_row_count": rows["dagster/row_count"]} | figures | totals
+    metadata = _rows(lake, plan, table, snapshot, year)
+    metadata["dagster/partition_row_count"] = metadata["dagster/row_count"]
+    if part := snapshot.build and snapshot.build.partitions.get(year):
+        metadata |= {f"rows_{what}": count for what, count in part.counts.items() if count}
+        metadata |= {name: f"{amount:,}" for name, amount in part.totals.items()}
+    return metadata
 
 
 def _rows(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot, year: int) -> dict[str, Any]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import dagster as dg
 
-from adventureworks_assets.assets.steps import SHARED, asset_key, check_specs, data_version, op_name, reporting
+from adventureworks_assets.assets.steps import asset_key, check_specs, data_version, op_options, reporting
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE, serving_version
 from adventureworks_assets.build.plan import Plan, listed
 from adventureworks_assets.build.publish import publish, serve
 from adventureworks_assets.domain import Dashboard
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import Publication
 from adventureworks_assets.phrases import bullets
 from adventureworks_assets.project import Project
 from adventureworks_assets.quality.checks import Check
@@ -36,13 +37,12 @@ def serving_assets(project: Project, freshness: dg.FreshnessPolicy | None) -> It
 
 
 def _spec(project: Project, key: str, description: str, kind: str, **more: Any) -> dg.AssetSpec:
-    version = serving_version(project)
     return dg.AssetSpec(
         asset_key(key),
         description=description,
         group_name="serving",
         kinds={kind},
-        code_version=version,
+        code_version=serving_version(project),
         skippable=True,
         **more,
     )
@@ -51,7 +51,7 @@ def _spec(project: Project, key: str, description: str, kind: str, **more: Any) 
 def _asset(spec: dg.AssetSpec, checks: dict[str, str], step: Step) -> dg.AssetsDefinition:
     key = spec.key.to_user_string()
 
-    @dg.multi_asset(name=op_name(key), specs=[spec], check_specs=check_specs(key, checks), **SHARED)
+    @dg.multi_asset(specs=[spec], check_specs=check_specs(key, checks), **op_options(key, spec.description))
     def serving(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan]) -> Any:
         yield from reporting(context, plan, key, step(context, lake, plan))
 
@@ -66,6 +66,7 @@ def _result(lake: Lake, plan: Plan, **metadata: Any) -> dg.MaterializeResult:
 
 
 def _again(plan: Plan) -> bool:
+    """Whether to make an output that is current."""
     return plan.options.full or plan.options.rebuild
 
 
@@ -101,9 +102,10 @@ def _postgres(context: dg.AssetExecutionContext, lake: Lake, plan: Plan) -> Iter
     if not context.selected_asset_keys:
         yield check_postgres(lake.settings, lake.publication())
         return
-    settings, again = lake.settings, _again(plan)
-    check = serve(
-        lake, plan.project, POSTGRES, lambda published: publish_to_postgres(settings, published, again), again
-    )
-    yield _result(lake, plan, schema=settings.postgres_schema)
+
+    def copy(published: Publication) -> Check:
+        return publish_to_postgres(lake.settings, published, _again(plan))
+
+    check = serve(lake, plan.project, POSTGRES, copy, _again(plan))
+    yield _result(lake, plan, schema=lake.settings.postgres_schema)
     yield check

@@ -8,11 +8,10 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.metadata import column_lineage, column_schema
 from adventureworks_assets.assets.steps import (
-    SHARED,
     asset_key,
     check_specs,
     data_version,
-    op_name,
+    op_options,
     reporting,
     without_beta_notices,
 )
@@ -39,37 +38,38 @@ def table_asset(table: Table, project: Project, years: dg.PartitionsDefinition) 
     outs: dict[str, dg.AssetOut] = {table.layer: _out(project, table, table.layer, description, metadata)}
     if table.from_files:
         outs["quarantine"] = _out(project, table, "quarantine", QUARANTINE.grain, column_schema(QUARANTINE))
-    back = dg.TimeWindowPartitionMapping(start_offset=-table.years_back, allow_nonexistent_upstream_partitions=True)
-    ins = {
-        name: dg.AssetIn(
-            project.asset_key(name),
-            dagster_type=dg.Any,
-            partition_mapping=back if table.years_back and project[name].year_column else None,
-        )
-        for name in table.inputs
-    }
+    ins = {name: _in(project, table, name) for name in table.inputs}
     # Silver judges a row against those of all years, so it reads bronze itself.
-    deps = [asset_key(f"bronze/{table.name}")] * table.from_files
+    deps = [asset_key(f"bronze/{table.name}")] if table.from_files else []
     deps += [project.asset_key(name) for name in project.upstream(table) if name not in ins]
 
     @dg.multi_asset(
-        name=op_name(table.key),
         ins=ins,
         deps=deps,
         outs=outs,
         partitions_def=years if table.year_column else None,
         check_specs=check_specs(table.key, checks, WARNINGS),
-        **SHARED,
+        **op_options(table.key, description),
     )
     def step(
         context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan], **inputs: Any
     ) -> Any:
-        events = (
-            _build(context, lake, plan, table, inputs) if context.selected_asset_keys else _check(lake, plan, table)
-        )
+        if context.selected_asset_keys:
+            events = _build(context, lake, plan, table, inputs)
+        else:
+            events = _check(lake, plan, table)
         yield from reporting(context, plan, table.key, events)
 
     return step
+
+
+def _in(project: Project, table: Table, name: str) -> dg.AssetIn:
+    years = None
+    if table.years_back and project[name].year_column:
+        years = dg.TimeWindowPartitionMapping(
+            start_offset=-table.years_back, allow_nonexistent_upstream_partitions=True
+        )
+    return dg.AssetIn(project.asset_key(name), dagster_type=dg.Any, partition_mapping=years)
 
 
 def _out(project: Project, table: Table, layer: str, description: str, metadata: dict[str, Any]) -> dg.AssetOut:
@@ -77,7 +77,7 @@ def _out(project: Project, table: Table, layer: str, description: str, metadata:
         key=[layer, table.name],
         description=description,
         group_name="marts" if table.is_mart else layer,
-        kinds={"pyspark", "deltalake", *["duckdb"] * table.is_mart},
+        kinds={"pyspark", "deltalake", "duckdb"} if table.is_mart else {"pyspark", "deltalake"},
         metadata=metadata,
         code_version=project.code_version(table),
         is_required=False,
@@ -93,13 +93,14 @@ def _build(
     if work := plan.work_for(table):
         rows = silver_rows(lake, plan, table, work) if table.from_files else gold_rows(lake, plan, table, work, inputs)
     version = data_version(digest(plan.fingerprints[table.name]))
+    # Silver before its quarantine, which is written with it.
     for key in sorted(context.selected_asset_keys, reverse=True):
         with without_beta_notices():
-            output = dg.Output(rows, key.path[0], {"rebuilt": bool(work)}, version)
+            output = dg.Output(rows, output_name=key.path[0], metadata={"rebuilt": bool(work)}, data_version=version)
         # The IO manager writes, audits and publishes before this step goes on.
         yield output
-    build = lake.tables.build(table.key)
-    yield from build.checks if build else ()
+    if build := lake.tables.build(table.key):
+        yield from build.checks
 
 
 def _check(lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:

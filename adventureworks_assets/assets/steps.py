@@ -12,12 +12,6 @@ from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.quality.checks import Check, ChecksFailed
 
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
-# `can_subset` lets the UI run an asset's checks without the asset.
-SHARED: dict[str, Any] = {
-    "backfill_policy": dg.BackfillPolicy.single_run(),
-    "retry_policy": RETRY_POLICY,
-    "can_subset": True,
-}
 NEEDS_A_PERSON = "needs_a_person"
 
 
@@ -30,8 +24,16 @@ def asset_key(key: str) -> dg.AssetKey:
     return dg.AssetKey.from_user_string(key)
 
 
-def op_name(key: str) -> str:
-    return key.replace("/", "__")
+def op_options(key: str, description: str | None) -> dict[str, Any]:
+    """What every `dg.multi_asset` here is given."""
+    return {
+        "name": key.replace("/", "__"),
+        "description": description,
+        "backfill_policy": dg.BackfillPolicy.single_run(),
+        "retry_policy": RETRY_POLICY,
+        # Lets the UI run an asset's checks without the asset.
+        "can_subset": True,
+    }
 
 
 def key_of_op(name: str) -> str:

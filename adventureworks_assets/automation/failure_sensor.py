@@ -16,7 +16,9 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
         if not STARTED_BY_COMMAND.items() <= run.tags.items():
-            cause = summary(failures_in(context.get_step_failure_events())) or cause_outside_steps(context.failure_event)
+            cause = summary(failures_in(context.get_step_failure_events())) or cause_outside_steps(
+                context.failure_event
+            )
             notify(settings, cause, run.job_name, run.run_id)
 
     return failed_runs
