@@ -11,7 +11,7 @@ import dagster as dg
 import pytest
 
 from adventureworks_assets.errors import Unavailable
-from adventureworks_assets.lake.engine import Engine
+from adventureworks_assets.lake.delta import Tables
 from adventureworks_assets.sources.folder import FolderSource
 from adventureworks_assets_tests.support.daemon import Daemon
 from adventureworks_assets_tests.support.figures import totals_in
@@ -27,7 +27,7 @@ def bulk_lines(fact_sales):
 
 @dg.asset_check(asset=bulk_lines)
 def counted(bulk_lines):
-    return dg.AssetCheckResult(passed=True, metadata={"lines": bulk_lines.count()})
+    return dg.AssetCheckResult(passed=True, metadata={"lines": int(bulk_lines.count())})
 """
 
 
@@ -103,19 +103,19 @@ def test_bad_data_is_tried_once_and_loses_no_other_file(built, daemon):
 
 @pytest.mark.parametrize("faults", [1, 3])
 def test_a_passing_fault_is_retried_in_the_run_and_then_by_the_sensor(built, daemon, monkeypatch, faults):
-    write, left = Engine.write, [OSError("the engine hiccuped")] * faults
+    commit, left = Tables.commit, [OSError("the disk hiccuped")] * faults
 
     def flaky(*arguments, **options):
         if left:
             raise left.pop()
-        return write(*arguments, **options)
+        return commit(*arguments, **options)
 
-    monkeypatch.setattr(Engine, "write", flaky)
+    monkeypatch.setattr(Tables, "commit", flaky)
     built.append("Sales_2016", sale("N1"))
     result = daemon.execute(daemon.tick())
     assert (result.success, retries(result)) == ((True, 1) if faults == 1 else (False, 2))
     if not result.success:
-        assert "the engine hiccuped" in built.cli("status")
+        assert "the disk hiccuped" in built.cli("status")
         assert daemon.execute(daemon.tick()).success
     assert built.totals() == totals_in(built.source)
 
@@ -199,16 +199,19 @@ def test_no_personal_value_reaches_dagster_or_the_webhook(built, daemon, posts):
     odd = changed(customers[:1], CustomerKey="x") + changed(customers[:1], CustomerKey="7", BirthDate="Hushday")
     assert send({"Customers": customers + odd})
     assert built.value("select count(*) from gold.dim_customer where first_name = 'Hushfirst'") > 100
-    # Too many bad rows, a file that lacks most keys, and two files that disagree.
+    # Too many bad rows, a file that lacks most keys, two files whose dates could be read either way.
     assert not send({"Customers": customers + changed(customers[:50], CustomerKey="x")})
     assert not send({"Customers": customers[:100]})
     twins = {f"Customers_{name}": changed(customers[:3], LastName=f"Hush{name}") for name in "ab"}
     assert not send({"Customers": customers + odd} | twins)
+    # Two files that disagree.
+    assert not send({name: changed(rows, BirthDate="2/23/1931") for name, rows in twins.items()})
 
     told = daemon.everything_stored() + json.dumps(posts) + daemon.tick()
-    assert len(posts) == 3
+    assert len(posts) == 4
     assert '"preview"' in told
-    assert re.findall(r"(?i).{0,80}(?:hush|1931-02-03|2/3/1931|7,?654,?321)", told) == []
+    assert ["is waiting" in post["cause"] for post in posts] == [False, True, False, True]
+    assert re.findall(r"(?i).{0,80}(?:hush|1931-02-|2/2?3/1931|7,?654,?321)", told) == []
 
 
 def test_a_rename_alone_is_noticed(built, daemon):

@@ -111,16 +111,17 @@ def test_everything_has_a_description(project, instance):
 def test_checks_run_alone_and_see_the_source_and_the_stored_files(built, ui):
     versions, garbage = built.versions(), built.file("Sales_2018")
     garbage.write_bytes(b"OrderDate,OrderNumber,ProductKey,CustomerKey\n\x07?,,\n")
+    stored = next((built.lake / "silver/territories").rglob("*.parquet"))
+    whole = stored.read_bytes()
+    stored.write_bytes(b"garbage")
     checks = ui.execute_all_checks()
-    assert failed(checks) == {("bronze/sales", "schema")}
+    assert {asset for asset, _ in failed(checks)} == {"bronze/sales", "silver/territories"}
     assert garbage.name in checks["bronze/sales", "schema"].description
 
     garbage.unlink()
+    stored.write_bytes(whole)
     checks = ui.execute_all_checks()
     assert (len(checks), failed(checks)) == (len(ui.definitions.resolve_asset_graph().asset_check_keys), set())
-
-    next((built.lake / "gold/product_performance").rglob("part*.parquet")).write_bytes(b"garbage")
-    assert {asset for asset, _ in failed(ui.execute_all_checks())} == {"gold/product_performance"}
     assert built.versions() == versions
 
 
@@ -132,7 +133,7 @@ def test_a_file_that_lacks_a_column_turns_its_table_red_until_it_is_dealt_with(b
     [check] = result.get_asset_check_evaluations()
     assert (ui.red(), check.passed, result.dagster_run.tags["files"]) == ({"bronze/sales"}, False, file.name)
     assert file.name in check.description
-    assert "order_quantity" in check.description
+    assert "OrderQuantity" in check.description
     assert "Mend the cause" in built.cli("status")
 
     if remedy == "withdraw":
@@ -143,7 +144,8 @@ def test_a_file_that_lacks_a_column_turns_its_table_red_until_it_is_dealt_with(b
     assert not ui.red()
     assert built.value("select count(*) from gold.fact_sales where order_year = 2018") == (remedy == "mend")
     assert "up to date" in ui.tick()
-    assert "The lake is up to date" in built.cli("status")
+    assert "Mend the cause" not in built.cli("status")
+    assert "Nothing new" in built.run()
 
 
 def test_jobs_answer_a_waiting_price_and_withdraw_its_file(built, ui):

@@ -142,4 +142,10 @@ def _reconciled(columns: dict[str, Any], expected: dict[str, Any]) -> Check:
     }
     # Beyond 2**53 a double has no exact whole numbers.
     differing = [name for name in shown if not math.isclose(shown[name], expected[name] or 0, rel_tol=1e-14)]
-    return Check.of("reconciled", [f"dashboard: its {name} would differ from monthly_sales" for name in differing])
+    check = Check.of("reconciled", [f"dashboard: its {name} would differ from monthly_sales" for name in differing])
+    return check.comparing(
+        revenue_on_the_page=f"{shown['revenue'] / 10_000:,.2f}",
+        revenue_in_monthly_sales=f"{(expected['revenue'] or 0) / 10_000:,.2f}",
+        orders_on_the_page=int(shown["orders"]),
+        orders_in_monthly_sales=int(expected["orders"] or 0),
+    )
