@@ -114,13 +114,15 @@ def test_checks_run_alone_and_see_the_source_and_the_stored_files(built, ui):
     stored = next((built.lake / "silver/territories").rglob("*.parquet"))
     whole = stored.read_bytes()
     stored.write_bytes(b"garbage")
-    checks = ui.execute_all_checks()
-    assert {asset for asset, _ in failed(checks)} == {"bronze/sales", "silver/territories"}
-    assert garbage.name in checks["bronze/sales", "schema"].description
+    for asset in ("bronze/sales", "silver/sales"):
+        checks = ui.execute_checks(asset, "bronze/returns")
+        assert failed(checks) == {(asset, "schema")}
+        assert garbage.name in checks[asset, "schema"].description
+    assert {asset for asset, _ in failed(ui.execute_checks("silver/territories"))} == {"silver/territories"}
 
     garbage.unlink()
     stored.write_bytes(whole)
-    checks = ui.execute_all_checks()
+    checks = ui.execute_checks()
     assert (len(checks), failed(checks)) == (len(ui.definitions.resolve_asset_graph().asset_check_keys), set())
     assert built.versions() == versions
 

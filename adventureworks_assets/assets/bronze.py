@@ -6,11 +6,17 @@ from typing import Any
 import dagster as dg
 
 from adventureworks_assets.assets.metadata import column_schema, delivery_metadata
-from adventureworks_assets.assets.steps import asset_key, check_specs, data_version, op_options, reporting
+from adventureworks_assets.assets.steps import (
+    asset_key,
+    check_specs,
+    data_version,
+    op_options,
+    refused_files,
+    reporting,
+)
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.digest import digest
-from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.land import check_text, consume, land
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery
@@ -42,7 +48,8 @@ def bronze_asset(table: Table, years: dg.PartitionsDefinition) -> dg.AssetsDefin
 
 
 def _step(context: dg.AssetExecutionContext, lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:
-    _require_readable_files(lake, plan, table)
+    if refused := refused_files(lake, plan, table):
+        raise ChecksFailed([refused])
     deliveries = lake.ledger.counting(table.name)
     materializes = bool(context.selected_asset_keys)
     arriving = [delivery for delivery in deliveries if delivery.number in lake.ledger.arriving]
@@ -56,16 +63,6 @@ def _step(context: dg.AssetExecutionContext, lake: Lake, plan: Plan, table: Tabl
     if unread := list(_left_alone(lake, plan.project, table)):
         check = Check.of("schema", unread, blocks=False).comparing(**check.compared)
     yield check
-
-
-def _require_readable_files(lake: Lake, plan: Plan, table: Table) -> None:
-    if not plan.scan.troubles(table.name):
-        return
-    error = plan.scan.error(lake.ledger)
-    if isinstance(error, Refusal):
-        raise ChecksFailed([Check.of("schema", [str(error)]).comparing(files_refused=len(plan.scan.problems))])
-    # The source was tried, with its own retries, before this step.
-    raise dg.Failure(str(error), allow_retries=False)
 
 
 def _result(context: dg.AssetExecutionContext, table: Table, deliveries: list[Delivery]) -> dg.MaterializeResult:

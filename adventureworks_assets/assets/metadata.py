@@ -76,7 +76,9 @@ def stored_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot) ->
     if lake.ledger.generated:
         metadata["data"] = "generated sample"
     if difference := plan.differences.get(snapshot.key):
-        metadata |= {f"rows_{what}": rows for what, rows in asdict(difference).items()}
+        # Each year's materialization carries these too.
+        span = "_in_all_years" if snapshot.year_column else ""
+        metadata |= {f"rows_{what}{span}": rows for what, rows in asdict(difference).items()}
     if not table.contract and snapshot.key == table.key:
         metadata |= column_schema(Contract.of_frame(table.key, lake.engine.table(snapshot)))
     if snapshot.year_column:

@@ -12,6 +12,7 @@ from adventureworks_assets.assets.steps import (
     check_specs,
     data_version,
     op_options,
+    refused_files,
     reporting,
     without_beta_notices,
 )
@@ -105,4 +106,6 @@ def _build(
 
 def _check(lake: Lake, plan: Plan, table: Table) -> Iterator[Any]:
     lake.engine.start()
-    yield from recheck(lake, plan, table)
+    refused = refused_files(lake, plan, table)
+    for check in recheck(lake, plan, table):
+        yield refused if refused and check.name == refused.name else check

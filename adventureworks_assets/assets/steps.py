@@ -7,8 +7,10 @@ from typing import Any
 
 import dagster as dg
 
+from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
+from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.quality.checks import Check, ChecksFailed
 
 RETRY_POLICY = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL)
@@ -50,6 +52,17 @@ def check_specs(key: str, checks: Mapping[str, str], warning: Collection[str] = 
         dg.AssetCheckSpec(name, asset=asset_key(key), description=text, blocking=name not in warning)
         for name, text in checks.items()
     ]
+
+
+def refused_files(lake: Lake, plan: Plan, table: Table) -> Check | None:
+    """The failed check `schema`, if the source holds a file of this table that cannot be read."""
+    if not (table.from_files and plan.scan.troubles(table.name)):
+        return None
+    error = plan.scan.error(lake.ledger)
+    if not isinstance(error, Refusal):
+        # The source was tried, with its own retries, before this step.
+        raise dg.Failure(str(error), allow_retries=False)
+    return Check.of("schema", [str(error)]).comparing(files_refused=len(plan.scan.problems))
 
 
 def _fields(key: str, check: Check) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from adventureworks_assets.errors import Unavailable, redact
 from adventureworks_assets.settings import Settings
 
-STARTED_BY_COMMAND = {"adventureworks/started_by": "command"}
-"""The tag of a run whose failure the command posts itself."""
+STARTED_BY = "adventureworks/started_by"
+"""The tag of a run whose failure is posted for the command or the job that started it."""
+STARTED_BY_COMMAND, STARTED_BY_JOB = {STARTED_BY: "command"}, {STARTED_BY: "job"}
 
 
 def notify(settings: Settings, cause: str, job: str, run_id: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
+from adventureworks_assets.automation.alerts import STARTED_BY, notify
 from adventureworks_assets.automation.failures import cause_outside_steps, failures_in, summary
 from adventureworks_assets.settings import Settings
 
@@ -15,7 +15,7 @@ def failure_sensor(settings: Settings) -> dg.SensorDefinition:
     )
     def failed_runs(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
-        if not STARTED_BY_COMMAND.items() <= run.tags.items():
+        if STARTED_BY not in run.tags:
             cause = summary(failures_in(context.get_step_failure_events())) or cause_outside_steps(
                 context.failure_event
             )

@@ -9,7 +9,7 @@ from uuid import uuid4
 import dagster as dg
 
 from adventureworks_assets.assets.steps import asset_key
-from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, notify
+from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, STARTED_BY_JOB, notify
 from adventureworks_assets.automation.failures import failures_in, summary
 from adventureworks_assets.automation.instance import cancel_run, dagster_home, prune_runs
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
@@ -50,8 +50,9 @@ def bring_up_to_date(
         failures = {}
         if assets:
             run_id = str(uuid4())
+            tags = _run_tags(plan, lake) | (STARTED_BY_JOB if instance else STARTED_BY_COMMAND)
             with nullcontext(instance) if instance else _own_instance(lake) as opened:
-                failures = _execute(lake, plan, assets, opened, run_id)
+                failures = _execute(lake, plan, assets, opened, run_id, tags)
         note_end(lake, plan, assets, failures)
         if failures:
             raise Refusal(summary(failures))
@@ -86,7 +87,7 @@ def _own_instance(lake: Lake) -> AbstractContextManager[dg.DagsterInstance]:
 
 
 def _execute(
-    lake: Lake, plan: Plan, assets: list[str], instance: dg.DagsterInstance, run_id: str
+    lake: Lake, plan: Plan, assets: list[str], instance: dg.DagsterInstance, run_id: str, tags: dict[str, str]
 ) -> dict[str, Failure]:
     # Here, because the definitions' jobs and sensor use this module.
     from adventureworks_assets.definitions import build_definitions
@@ -97,7 +98,7 @@ def _execute(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=instance,
             asset_selection=[asset_key(key) for key in assets],
-            tags=_run_tags(plan, lake) | STARTED_BY_COMMAND,
+            tags=tags,
             raise_on_error=False,
             run_id=run_id,
         )

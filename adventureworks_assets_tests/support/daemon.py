@@ -54,9 +54,10 @@ class Daemon:
         config = {"resources": {"lake": {"config": config}}}
         return self.launch("refresh", config, asset_selection=selection, tags=range_tags(years, None))
 
-    def execute_all_checks(self):
+    def execute_checks(self, *assets):
         """Each check that ran, by asset and name. Dagster has no public call for a run of checks alone."""
-        keys = frozenset(self.definitions.resolve_asset_graph().asset_check_keys)
+        keys = self.definitions.resolve_asset_graph().asset_check_keys
+        keys = frozenset(key for key in keys if not assets or key.asset_key.to_user_string() in assets)
         job = self.definitions.resolve_job_def("refresh").get_subset(asset_selection=set(), asset_check_selection=keys)
         run = self.instance.create_run_for_job(job, run_config=QUIET)._replace(asset_check_selection=keys)
         result = execute_run(InMemoryJob(job), run, self.instance)
