@@ -1,7 +1,6 @@
 """A project: its settings, and its tables in an order in which they can be built."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -10,16 +9,16 @@ from pathlib import Path
 import dagster as dg
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.loading import assets_in, code_files, table_modules
-from adventureworks_assets.assets.table import TABLES, Table
-from adventureworks_assets.configuration import TABLE_NAME
+from adventureworks_assets.assets.loading import load_tables
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.assets.validation import problems_of
 from adventureworks_assets.digest import code_digest, digest, files_digest
 from adventureworks_assets.domain import domain_of
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.history import history_contract
 from adventureworks_assets.lake.ledger import Ledger
 from adventureworks_assets.phrases import bullets
-from adventureworks_assets.quality.contract import TYPES, ColumnSpec, Contract
+from adventureworks_assets.quality.contract import TYPES, Contract
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.reading.inference import merge_kinds
 from adventureworks_assets.sources.reading.layout import Field, Kind, Layout, snake_case
@@ -34,42 +33,24 @@ class Project:
     def __init__(self, settings: Settings, delivered: Iterable[str] = ()) -> None:
         """`delivered` names tables that have or will have files. With `one_per_file`, only that makes them known."""
         self.settings, self.domain = settings, domain_of(settings)
-        self.plain_assets: list[dg.AssetsDefinition] = []
-        """The user's own `@dg.asset` and `@dg.asset_check` definitions."""
+        loaded = load_tables(self.domain.table_packages, settings.tables and settings.tables.resolve())
+        self.plain_assets, self._code = loaded.plain_assets, loaded.code
         self._by_name: dict[str, Table] = {}
-        self._code: dict[dg.AssetsDefinition | str, set[Path]] = {}
-        self._load()
+        for table in loaded.tables:
+            self._add(table)
         self._digests = {file: files_digest(file) for file in self.code_files}
         self._declared = frozenset(self._by_name)
         for name, rule in settings.configuration.extra.items():
             if not rule.one_per_file:
                 self._add(Table("silver", name, _unchanged, None, optional=True, history=rule.history))
         self.include(delivered)
-        if problems := list(self._problems()):
+        if problems := list(problems_of(self)):
             raise Refusal(bullets("The tables cannot be loaded:", problems))
-
-    def _load(self) -> None:
-        folder = self.settings.tables and self.settings.tables.resolve()
-        modules = list(table_modules(self.domain.table_packages, folder))
-        for module in modules:
-            for asset in assets_in(module):
-                table = TABLES.get(asset)
-                if table and table.name not in self._code and table.file == Path(module.__file__ or ""):
-                    self._code[table.name] = code_files(module)
-                elif not table:
-                    self._code[asset] = self._code.get(asset, set()) | code_files(module)
-        for asset in dict.fromkeys(asset for module in modules for asset in assets_in(module)):
-            if asset in TABLES:
-                self._add(TABLES[asset])
-            else:
-                self.plain_assets.append(asset)
-                for table in _plain_tables(asset):
-                    self._add(table)
-                    self._code[table.name] = self._code[asset]
 
     def _add(self, table: Table) -> None:
         if self._by_name.setdefault(table.name, table) is not table or table.name in RESERVED:
-            raise Refusal(f"The table name {table.name} is taken. Give the new table another.")
+            place = f"{table.file}: " if table.file else ""
+            raise Refusal(f"{place}The table name {table.name} is taken. Give the new table another.")
         if table.history:
             contract = history_contract(table.contract) if table.contract and table.contract.key else None
             own = Table("silver", f"{table.name}_history", table.transform, contract, table.file, (table.name,))
@@ -83,7 +64,8 @@ class Project:
         try:
             self.tables = [self._by_name[name] for name in TopologicalSorter(graph).static_order()]
         except CycleError as error:
-            raise Refusal(f"These tables depend on each other: {' > '.join(error.args[1])}") from None
+            circle = " > ".join(self[name].label for name in error.args[1])
+            raise Refusal(f"These tables depend on each other: {circle}") from None
         self.from_files = [table for table in self.tables if table.from_files]
 
     def __getitem__(self, name: str) -> Table:
@@ -137,46 +119,6 @@ class Project:
     def code_files(self) -> set[Path]:
         return set().union(*self._code.values())
 
-    def _problems(self) -> Iterator[str]:
-        asked = {name: table for table in self.tables for name in table.asks}
-        for name, answer in self.settings.configuration.answers.items():
-            allowed = ["ask", *(["forward", "restate"] if name in asked and asked[name].history else ["accept"])]
-            if name not in asked:
-                yield f"[answers] has {name}, which no table asks. They ask: {', '.join(asked) or 'nothing'}"
-            elif answer not in allowed:
-                yield f"[answers] {name} must be one of {', '.join(allowed)}"
-        for table in self.tables:
-            yield from (f"{table.key}: {problem}" for problem in self._problems_of(table))
-
-    def _problems_of(self, table: Table) -> Iterator[str]:
-        yield from (
-            f"it takes {name}, but there is no table of that name" for name in self.upstream(table) if name not in self
-        )
-        if table.years_back and (table.years_back < 0 or not table.year_column):
-            yield "years_back needs by_year, and cannot be negative"
-        if table.history and (table.year_column or not self.contract(table, Ledger()).key):
-            yield "history needs a key, and does not go with by_year"
-        if not table.contract or table.history_of:
-            return
-        named = [*table.contract.key, table.year_column, table.dated_by, table.reports]
-        yield from (f"it has no column {name}" for name in named if name and name not in table.contract.names)
-        for column in table.contract.columns:
-            flaws = column.flaws(table.from_files and column in table.contract.source_columns)
-            yield from (f"column {column.name}: {flaw}" for flaw in flaws)
-            yield from self._problems_of_sources(table, column)
-
-    def _problems_of_sources(self, table: Table, column: ColumnSpec) -> Iterator[str]:
-        for source in column.metadata.get("sources", ()):
-            name, _, own = source.partition(".")
-            if name not in self or ((contract := self[name].contract) and own not in contract.names):
-                yield f"{column.name} is made from {source}, but there is no such column"
-            elif "sum_of" in column.metadata and name not in table.inputs:
-                yield f"{column.name} is the sum of {source}, but {name} is not an input"
-        if (name := column.metadata.get("references", "")) in self:
-            referred = self.contract(self[name], Ledger()) if self[name].layer == "silver" else self[name].contract
-            if not referred or len(referred.key) != 1:
-                yield f"{column.name} refers to {name}, whose key is not one column"
-
 
 def _unchanged(rows: DataFrame) -> DataFrame:
     return rows
@@ -198,18 +140,3 @@ def _layout(table: Table, contract: Contract) -> Layout:
     return Layout(
         table.name, fields, tuple(contract.key), table.name_hint, table.dated_by, bool(table.year_column), added=added
     )
-
-
-def _plain_tables(asset: dg.AssetsDefinition) -> Iterator[Table]:
-    """A plain asset is a gold table, unless it says that it returns nothing."""
-    stores = any(getattr(output.dagster_type, "display_name", "") != "Nothing" for output in asset.op.outs.values())
-    for spec in asset.specs if stores else ():
-        name = spec.key.to_user_string()
-        if list(spec.key.path[:-1]) not in ([], ["gold"]) or not re.fullmatch(TABLE_NAME, spec.key.path[-1]):
-            raise Refusal(f'The asset {name} cannot be stored. Give it key_prefix="gold" and a name in lower case.')
-        if spec.partitions_def and "partition_expr" not in spec.metadata:
-            raise Refusal(f'The asset {name} has partitions, so it needs metadata={{"partition_expr": YEAR_COLUMN}}.')
-        inputs = tuple(dep.asset_key.path[-1] for dep in spec.deps)
-        yield Table(
-            "gold", spec.key.path[-1], None, None, inputs=inputs, year_column=spec.metadata.get("partition_expr")
-        )

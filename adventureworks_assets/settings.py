@@ -1,4 +1,4 @@
-"""Every setting, read once from options and `ADVENTUREWORKS_*` variables."""
+"""Every setting, read once from options, `ADVENTUREWORKS_*` variables and the TOML file."""
 
 import os
 import re
@@ -19,6 +19,7 @@ DEFAULT_BASE_URL = "https://raw.githubusercontent.com/"
 DEFAULT_LAKE = Path("data/lake")
 GENERATED_MARKER = ".generated"
 SAMPLE_LAKE = Path("data/sample")
+_PATHS = ("source", "lake", "tables", "local_folder")
 
 
 def variable(setting: str) -> str:
@@ -115,7 +116,13 @@ class Settings(BaseModel):
         values: dict[str, Any] = {name: value for name in cls.model_fields if (value := os.environ.get(variable(name)))}
         values |= {name: value for name, value in options.items() if value not in (None, "")}
         configuration = load_configuration(values.get("config"))
-        values = configuration.settings | values
+        folder = Path(values.get("config", "")).parent
+        from_file = {
+            name: _resolved(value, folder) if name in _PATHS and isinstance(value, str) else value
+            for name, value in configuration.settings.items()
+            if name not in values
+        }
+        values |= from_file
         if "lake" not in values:
             real = "source" in values or configuration.sources or (DEFAULT_LAKE / "_meta/ledger.json").exists()
             values["lake"] = str(DEFAULT_LAKE if real else SAMPLE_LAKE)
@@ -123,10 +130,8 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             # The rejected values stay out of the message: they may be secrets.
-            causes = [
-                f"{variable(str(cause['loc'][0]))}: {cause['msg'].removeprefix('Value error, ')}"
-                for cause in error.errors()
-            ]
+            found = {str(cause["loc"][0]): cause["msg"].removeprefix("Value error, ") for cause in error.errors()}
+            causes = [f"{f'[settings] {n}' if n in from_file else variable(n)}: {why}" for n, why in found.items()]
             raise Refusal(bullets("These settings are not valid:", causes)) from None
 
     def as_variables(self) -> dict[str, str]:

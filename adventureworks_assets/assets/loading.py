@@ -3,10 +3,12 @@
 import ast
 import importlib
 import pkgutil
+import re
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, resolve_name
@@ -16,6 +18,8 @@ from unittest.mock import patch
 
 import dagster as dg
 
+from adventureworks_assets.assets.table import TABLES, Table
+from adventureworks_assets.configuration import TABLE_NAME
 from adventureworks_assets.digest import digest, folder_digest
 from adventureworks_assets.errors import Refusal, describe
 from adventureworks_assets.settings import variable
@@ -24,7 +28,40 @@ _ASSETS = Path(__file__).parent
 _NOT_THE_USERS = (_ASSETS.parent, Path(sysconfig.get_path("stdlib")), Path(sysconfig.get_path("purelib")))
 
 
-def table_modules(packages: tuple[str, ...], folder: Path | None) -> Iterator[ModuleType]:
+@dataclass
+class Loaded:
+    tables: list[Table] = field(default_factory=list)
+    plain_assets: list[dg.AssetsDefinition] = field(default_factory=list)
+    """The user's own `@dg.asset` and `@dg.asset_check` definitions."""
+    code: dict[dg.AssetsDefinition | str, set[Path]] = field(default_factory=dict)
+    """The files behind each plain asset, and behind each table by its name."""
+
+
+def load_tables(packages: tuple[str, ...], folder: Path | None) -> Loaded:
+    loaded, homes = Loaded(), dict[dg.AssetsDefinition, list[ModuleType]]()
+    for module in _table_modules(packages, folder):
+        for asset in _assets_in(module):
+            homes.setdefault(asset, []).append(module)
+    for asset, modules in homes.items():
+        table = TABLES.get(asset)
+        # An edit to a file that only imports a table does not change that table.
+        own = [module for module in modules if table and table.file == Path(module.__file__ or "")]
+        code = {file for module in own or modules for file in _code_files(module)}
+        tables = [table] if table else list(_plain_tables(asset))
+        loaded.tables += tables
+        loaded.code |= {each.name: code for each in tables}
+        if not table:
+            loaded.plain_assets.append(asset)
+            loaded.code[asset] = code
+    for path in sorted(folder.glob("[!_.]*.sql")) if folder else ():
+        from adventureworks_assets.assets.sql_table import sql_table
+
+        loaded.tables.append(sql_table(path))
+        loaded.code[path.stem] = {path}
+    return loaded
+
+
+def _table_modules(packages: tuple[str, ...], folder: Path | None) -> Iterator[ModuleType]:
     for package in map(importlib.import_module, packages):
         for found in pkgutil.iter_modules(package.__path__):
             yield importlib.import_module(f"{package.__name__}.{found.name}")
@@ -53,12 +90,27 @@ def _import_folder(folder: Path, package: str) -> list[ModuleType]:
     return modules
 
 
-def assets_in(module: ModuleType) -> list[dg.AssetsDefinition]:
+def _assets_in(module: ModuleType) -> list[dg.AssetsDefinition]:
     values = (each for value in vars(module).values() for each in (value if isinstance(value, list) else [value]))
     return [value for value in values if isinstance(value, dg.AssetsDefinition)]
 
 
-def code_files(module: ModuleType) -> set[Path]:
+def _plain_tables(asset: dg.AssetsDefinition) -> Iterator[Table]:
+    """A plain asset is a gold table, unless it says that it returns nothing."""
+    stores = any(getattr(output.dagster_type, "display_name", "") != "Nothing" for output in asset.op.outs.values())
+    for spec in asset.specs if stores else ():
+        name = spec.key.to_user_string()
+        if list(spec.key.path[:-1]) not in ([], ["gold"]) or not re.fullmatch(TABLE_NAME, spec.key.path[-1]):
+            raise Refusal(f'The asset {name} cannot be stored. Give it key_prefix="gold" and a name in lower case.')
+        if spec.partitions_def and "partition_expr" not in spec.metadata:
+            raise Refusal(f'The asset {name} has partitions, so it needs metadata={{"partition_expr": YEAR_COLUMN}}.')
+        inputs = tuple(dep.asset_key.path[-1] for dep in spec.deps)
+        yield Table(
+            "gold", spec.key.path[-1], None, None, inputs=inputs, year_column=spec.metadata.get("partition_expr")
+        )
+
+
+def _code_files(module: ModuleType) -> set[Path]:
     """The module's file, and those of the tables, helpers and other code of the user's that it imports."""
     found: set[Path] = set()
     waiting = [module]
@@ -72,14 +124,14 @@ def code_files(module: ModuleType) -> set[Path]:
             and (beside_tables or not any(map(path.is_relative_to, _NOT_THE_USERS)))
         ):
             found.add(path)
-            waiting += filter(None, map(sys.modules.get, _imports(current.__package__ or "", path)))
+            waiting += filter(None, map(sys.modules.get, _imports(current.__package__ or "", path.read_bytes())))
     return found
 
 
 @cache
-def _imports(package: str, path: Path) -> list[str]:
+def _imports(package: str, source: bytes) -> list[str]:
     names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

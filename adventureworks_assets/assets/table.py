@@ -1,15 +1,20 @@
 """How a file declares a table: a function from frames to a frame, made a Dagster asset with a contract."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import dagster as dg
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame
 
+from adventureworks_assets.errors import LakehouseError, Refusal, redact
+from adventureworks_assets.quality.checks import ChecksFailed
 from adventureworks_assets.quality.contract import Contract
 
 Transform = Callable[..., DataFrame]
@@ -33,6 +38,8 @@ class Table:
     inputs: tuple[str, ...] = ()
     description: str = ""
     """Of a table without a contract."""
+    named_layers: tuple[tuple[str, str], ...] = ()
+    """The layer and name of each input that a query gives with its layer."""
     year_column: str | None = None
     dated_by: str | None = None
     # The options of `silver_table`.
@@ -54,8 +61,36 @@ class Table:
         return f"{self.layer}/{self.name}"
 
     @property
+    def is_query(self) -> bool:
+        return self.file is not None and self.file.suffix == ".sql"
+
+    @property
+    def view_prefix(self) -> str:
+        """A query reads its inputs as views of its own, which no name in it can be mistaken for."""
+        return f"inputs_of_{self.name}__"
+
+    @property
+    def label(self) -> str:
+        """What a message calls it."""
+        return str(self.file) if self.is_query else self.key
+
+    @property
     def from_files(self) -> bool:
         return self.layer == "silver" and self.history_of is None
+
+
+@contextmanager
+def naming_its_file(table: Table) -> Iterator[None]:
+    """A query is also wrong in ways that show only when the engine runs it. Their messages name its file."""
+    try:
+        yield
+    except (PySparkException, Refusal) as error:
+        if not table.is_query or isinstance(error, ChecksFailed):
+            raise
+        # Apache Spark appends its plan and its stack.
+        cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", str(error))[0])[:1000]
+        kind = Refusal if isinstance(error, AnalysisException | Refusal) else LakehouseError
+        raise kind(f"{table.file}: {cause.replace(table.view_prefix, '')}") from None
 
 
 TABLES: WeakKeyDictionary[dg.AssetsDefinition, Table] = WeakKeyDictionary()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adventureworks_assets.cli.init import init
 from adventureworks_assets.cli.options import with_settings
 from adventureworks_assets.cli.printing import print_table, progress, say
 from adventureworks_assets.cli.serve import export, sql
@@ -137,7 +138,7 @@ def generate(folder: Path, scale: float, seed: int) -> None:
     say(f"Generated a sample in {folder}. Load it with: adventureworks run --source {folder} --lake NEW_FOLDER")
 
 
-for command in (sql, export, table):
+for command in (init, sql, export, table):
     adventureworks.add_command(command)
 
 

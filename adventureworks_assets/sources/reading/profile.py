@@ -43,8 +43,22 @@ def _profile(name: str, match: Match, reader: Reader, most_rows: int) -> Profile
     fields = inferred_fields(match, any_spelling=True)
     with TemporaryDirectory() as folder:
         reading = reader.read(name, replace(match, layout=Layout("", fields)), 0, Path(folder), _GUESSES)
+        if mistaken := _unreadable(Path(folder), fields):
+            fields = tuple(Field(f.name, "text") if f.name in mistaken else f for f in fields)
+            reading = reader.read(name, replace(match, layout=Layout("", fields)), 0, Path(folder), _GUESSES)
         rows = _first_rows(Path(folder), fields, most_rows)
     return Profile(reading, {f.name: match.header.cells[match.positions[f.name]].strip() for f in fields}, rows)
+
+
+def _unreadable(copy: Path, fields: tuple[Field, ...]) -> set[str]:
+    """The columns with a value that only looks like their type, such as 0000-00-00."""
+    found = set()
+    for part in map(pq.ParquetFile, copy.iterdir()):
+        for f in (f for f in fields if f.kind in ARROW_TYPES and f.name in part.schema.names):
+            batches = part.iter_batches(columns=[f.name, parsed(f.name, f.kind)])
+            if any(batch[0].filter(batch[1].is_null()).drop_null() for batch in batches):
+                found.add(f.name)
+    return found
 
 
 def _first_rows(copy: Path, fields: tuple[Field, ...], most_rows: int) -> pa.Table:

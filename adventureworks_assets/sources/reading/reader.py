@@ -27,9 +27,9 @@ from adventureworks_assets.sources.reading.matching import (
 )
 from adventureworks_assets.sources.reading.text_copy import TextCopy
 
-__all__ = ["Contents", "Reader", "Unrelated", "extra_rule"]
+__all__ = ["DATA_FILE", "Contents", "Reader", "Unrelated", "extra_rule"]
 
-_DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx|xlsm|xls|parquet)(\.gz)?$")
+DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx|xlsm|xls|parquet)(\.gz)?$")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Reader:
         """Going by the name alone."""
         if rule := extra_rule(name, self._configuration):
             return rule[0]
-        hinted = self._hinted(name, is_data=bool(_DATA_FILE.search(name)))
+        hinted = self._hinted(name, is_data=bool(DATA_FILE.search(name)))
         return hinted.table if hinted else None
 
     def _hinted(self, name: str, is_data: bool) -> Layout | None:
@@ -77,7 +77,7 @@ class Reader:
         extra = extra_rule(name, self._configuration)
         if extra and extra[0] in self._taken:
             raise Refusal(f"it would be the extra table {extra[0]}, a name that is taken; exclude or rename it")
-        hinted = self._hinted(name, bool(_DATA_FILE.search(name)) or is_table_folder(path))
+        hinted = self._hinted(name, bool(DATA_FILE.search(name)) or is_table_folder(path))
         try:
             with refusing_damage():
                 grids = open_grids(path)
