@@ -131,7 +131,9 @@ def test_a_dashboard_whose_marts_disagree_is_not_written(built, monkeypatch):
         )
 
     monkeypatch.setattr(figures, "connect", with_a_year_lost)
-    assert_stopped_by(built, ("gold/dashboard", "reconciled", ["disagree on revenue"]), options=["--full"])
+    assert_stopped_by(
+        built, ("gold/dashboard", "reconciled", ["revenue would differ from monthly_sales"]), options=["--full"]
+    )
     notice = re.compile(rb'<aside id="notice".*?</aside>', re.DOTALL)
     assert notice.subn(b"", (built.lake / "dashboard.html").read_bytes(), 1) == (page, 1)
 

@@ -144,7 +144,7 @@ def test_a_file_is_read_in_chunks_from_one_version_and_sent_in_few_enough_parts(
 
 
 @pytest.mark.parametrize("bucket", ["s3"], indirect=True)
-def test_an_aws_profile_serves_the_store_the_tables_and_the_engine(project, bucket, monkeypatch):
+def test_an_aws_profile_serves_the_store_the_tables_the_engine_and_links(project, bucket, monkeypatch):
     move_to(bucket, project, project.source.iterdir())
     (project.folder / "aws").write_text(
         f"[profile shop]\nregion = us-east-1\nendpoint_url = {os.environ['AWS_ENDPOINT_URL']}\n"
@@ -156,3 +156,5 @@ def test_an_aws_profile_serves_the_store_the_tables_and_the_engine(project, buck
     monkeypatch.setenv("AWS_PROFILE", "shop")
     project.process("adventureworks", "run")
     assert project.totals() == totals_in(project.source)
+    project.cli("table", "link", "places", f"{bucket}/lake/silver/territories")
+    assert project.cli("sql", "select count(*) n from linked.places", "--format", "csv") == "n\n10\n"

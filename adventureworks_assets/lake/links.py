@@ -10,12 +10,14 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from adventureworks_assets.errors import Refusal, redact
+from adventureworks_assets.storage import open_store
 
 
 def open_link(kind: str, location: str) -> Any:
     try:
         if kind == "delta":
-            return DeltaTable(location).to_pyarrow_dataset()
+            store = open_store(location)
+            return DeltaTable(store.url(), storage_options=store.options).to_pyarrow_dataset()
         root = Path(location)
         paths = [root] if root.is_file() else sorted(root.rglob(f"*.{kind}"))
         files = [str(p) for p in paths if not any(part[0] in "._" for part in p.relative_to(root).parts)]
