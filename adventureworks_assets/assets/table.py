@@ -61,6 +61,11 @@ class Table:
         return f"{self.layer}/{self.name}"
 
     @property
+    def is_own(self) -> bool:
+        """Declared in a file of the user's, whose code may fail on any row that breaks the contract."""
+        return self.file is not None and not self.file.is_relative_to(Path(__file__).parent)
+
+    @property
     def is_query(self) -> bool:
         return self.file is not None and self.file.suffix == ".sql"
 

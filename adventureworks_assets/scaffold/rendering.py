@@ -35,7 +35,7 @@ def _toml(text: str) -> str:
 def _wrapped(start: str, items: Sequence[str], end: str, indent: str = "") -> str:
     """On one line if it fits, or else on one line each, as ruff and black leave it."""
     line = f"{indent}{start}{', '.join(items)}{end}"
-    if len(line.encode()) <= _LINE or not items:
+    if len(line.encode()) < _LINE or not items:
         return line
     return "\n".join([indent + start, *(f"{indent}    {item}," for item in items), indent + end])
 
@@ -57,8 +57,8 @@ def render(
     largest = max(tables, key=lambda table: table.rows)
     dates = (column.name for column in largest.columns if column.kind in ("date", "timestamp"))
     summary = f"{largest.name}_summary"
-    values = {"name": name, "settings": settings, "tables": tables, "ignored": ignored, "forms": _forms(tables)}
-    values |= {"largest": largest, "date": next(dates, None)}
+    values: dict[str, object] = {"name": name, "settings": settings, "tables": tables, "ignored": ignored}
+    values |= {"forms": _forms(tables), "largest": largest, "date": next(dates, None)}
     templates = {
         "adventureworks.toml": "adventureworks.toml",
         "workspace.yaml": "workspace.yaml",
@@ -114,10 +114,12 @@ def _table_file(table: Proposal, tables: Sequence[Proposal]) -> str:
 
 
 def _field(column: Column, in_key: bool) -> str:
-    metadata = ["OPTIONAL"] * column.optional + [f"also_called({_python(column.alias or '')})"] * (
-        column.alias is not None
-    )
-    arguments = ["nullable=True"] * (not in_key) + [f"metadata={' | '.join(metadata)}"] * bool(metadata)
+    arguments = ["nullable=True"] * (not in_key)
+    if column.alias is not None:
+        start = f"metadata={'OPTIONAL | ' * column.optional}also_called("
+        arguments.append(_wrapped(start, [_python(column.alias)], ")", " " * 8).lstrip())
+    elif column.optional:
+        arguments.append("metadata=OPTIONAL")
     if squash(column.header) and column.header != column.name:
         arguments.append(f"description={_python(column.header)}")
     return _wrapped(f"{column.name}: {_TYPES[column.kind]} = pa.Field(", arguments, ")", "    ")
