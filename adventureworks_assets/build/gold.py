@@ -46,8 +46,9 @@ def gold_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) 
     assert table.transform
     if table.history_of:
         return Replace({frozenset([REST]): table.transform(plan.delivered[table.name])})
-    if table.contract and awaits_a_file(lake, plan, table):
-        return Replace({frozenset(work.fingerprints): lake.engine.empty(table.contract.struct)})
+    if awaits_a_file(lake, plan, table):
+        columns = table.contract.struct if table.contract else T.StructType().add("no_file_yet", T.StringType())
+        return Replace({frozenset(work.fingerprints): lake.engine.empty(columns)})
     change = plan.row_changes.get(plan.project[table.inputs[0]].key) if work.appends else None
     if change and (rows := _after(change, lake, plan, table, work, inputs)):
         return rows

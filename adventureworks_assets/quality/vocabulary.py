@@ -15,6 +15,8 @@ Date = T.DateType
 Timestamp = T.TimestampType
 Boolean = T.BooleanType
 Money = Annotated[T.DecimalType, 18, 4]
+Decimal = Money
+"""The same type, for exact numbers that are not money."""
 MoneyTotal = Annotated[T.DecimalType, 28, 4]
 Rate = Annotated[T.DecimalType, 18, 6]
 

@@ -62,8 +62,9 @@ def fact_sales(
     lines = with_known_product(priced(sales, dim_product_history, "order_date"))
     lines = linked(linked(lines, dim_customer, "customer_key"), dim_territory, "territory_key")
     quantity, price, cost = F.col("order_quantity"), F.col("product_price"), F.col("product_cost")
-    digits = F.expr("try_cast(substring(order_number, 3) as bigint)")
-    return lines.withColumn("digits", digits).select(
+    # Only where a digit from 1 to 9 follows SO, so that SO007 and SO7 stay two orders.
+    plain = (F.col("order_number") >= "SO1") & (F.col("order_number") < "SO:")
+    return lines.select(
         "order_number",
         "order_line_item",
         "order_date",
@@ -76,6 +77,5 @@ def fact_sales(
         (quantity * price).alias("revenue"),
         (quantity * cost).alias("cost"),
         (quantity * (price - cost)).alias("profit"),
-        # Only where it spells the order number again, so that SO007 and SO7 stay two orders.
-        F.expr("case when concat('SO', cast(digits as string)) = order_number then digits end").alias("order_id"),
+        F.when(plain, F.expr("try_cast(substring(order_number, 3) as bigint)")).alias("order_id"),
     )
