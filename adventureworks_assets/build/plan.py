@@ -12,6 +12,7 @@ from adventureworks_assets.build.fingerprints import Fingerprints
 from adventureworks_assets.ingest.changes import Wait
 from adventureworks_assets.ingest.delivered import Delivered
 from adventureworks_assets.ingest.scan import Scan
+from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.project import Project
 
@@ -55,8 +56,8 @@ class RowChange:
 
     before: DataFrame
     after: DataFrame
-    whole_by: list[str]
-    """Both hold every row with one of their values in these columns."""
+    keys: Keys
+    """Both hold every row that has one of these."""
 
 
 @dataclass(frozen=True)

@@ -236,10 +236,16 @@ class _Planner:
                 and stored == fingerprints(project, earlier, table, self._stored | self._plan.fingerprints)
             )
         changing = [name for name in project.upstream(table) if self._plan.fingerprints[name] != self._stored[name]]
-        if not table.incremental_by or table.years_back or changing != list(table.inputs[:1]):
+        if not (table.incremental_by and changing) or table.years_back:
             return False
-        source = self._plan.work[project[changing[0]].key]
-        return source.appends and stored == fingerprints(project, self._ledger, table, self._stored)
+        appended = all(
+            self._appends_by(project[name], table.incremental_by) and name in table.inputs for name in changing
+        )
+        return appended and stored == fingerprints(project, self._ledger, table, self._stored)
+
+    def _appends_by(self, source: Table, column: str) -> bool:
+        work = self._plan.work.get(source.key)
+        return bool(work and work.appends and source.contract and column in source.contract.names)
 
     def _plan_outputs(self) -> None:
         plan, lake, served = self._plan, self._lake, self._lake.load(Served)

@@ -91,7 +91,7 @@ def write_table(lake: Lake, plan: Plan, table: Table, rows: Replace | Append, ru
         # The files have moved into the table.
         names, now = {file.key.rpartition("/")[2] for file in written.new}, auditing.stored(lake, table.key)
         added = [file for file in now.data_files if file.key.rpartition("/")[2] in names]
-        plan.row_changes[table.key] = RowChange(written.gone, engine.table(now, added), rows.keys.columns)
+        plan.row_changes[table.key] = RowChange(written.gone, engine.table(now, added), rows.keys)
     if table.from_files and table.year_column:
         lake.ledger.first_year = lake.settings.first_year
         lake.save_ledger()

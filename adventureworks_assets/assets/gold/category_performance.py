@@ -21,4 +21,5 @@ def category_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_pro
     categories = dim_product.select("product_key", "product_category_key")
     lines, returns = fact_sales.join(categories, "product_key"), fact_returns.join(categories, "product_key")
     names = dim_product.select("product_category_key", "category_name").distinct()
-    return sales_and_returns_by(lines, returns, "product_category_key").join(names, "product_category_key")
+    # Any order can have several lines in one category.
+    return sales_and_returns_by(lines, lines, returns, "product_category_key").join(names, "product_category_key")

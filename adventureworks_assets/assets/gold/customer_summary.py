@@ -19,6 +19,6 @@ class CustomerSummary(SalesMeasures):
 
 
 @gold_table(CustomerSummary, by_year="year", mart=True, incremental_by="order_number")
-def customer_summary(fact_sales: DataFrame, dim_customer: DataFrame) -> DataFrame:
+def customer_summary(fact_sales: DataFrame, irregular_lines: DataFrame, dim_customer: DataFrame) -> DataFrame:
     names = dim_customer.select("customer_key", "full_name", "income_level", "occupation")
-    return sales_by(fact_sales, "customer_key").join(names, "customer_key")
+    return sales_by(fact_sales, irregular_lines, "customer_key").join(names, "customer_key")

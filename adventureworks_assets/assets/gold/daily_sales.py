@@ -17,5 +17,7 @@ class DailySales(SalesAndReturnMeasures):
 
 
 @gold_table(DailySales, by_year="year", mart=True, incremental_by="order_number")
-def daily_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
-    return sales_and_returns_by(fact_sales, fact_returns.withColumn("order_date", F.col("return_date")), "order_date")
+def daily_sales(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
+    return sales_and_returns_by(
+        fact_sales, irregular_lines, fact_returns.withColumn("order_date", F.col("return_date")), "order_date"
+    )

@@ -20,13 +20,14 @@ class MonthlySales(SalesAndReturnMeasures):
 
 
 @gold_table(MonthlySales, by_year="year", mart=True, incremental_by="order_date")
-def monthly_sales(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
+def monthly_sales(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
     lines = fact_sales.withColumnRenamed("order_year", "year").withColumn("month", F.month("order_date"))
+    irregular = irregular_lines.withColumn("month", F.month("order_date"))
     returns = fact_returns.withColumn("month", F.month("return_date"))
     buyers = distinct_by(
         lines.where(F.col("customer_key") != UNKNOWN_KEY), ["year", "month"], "customer_key", "customers"
     )
-    months = sales_and_returns_by(lines, returns, "month").join(buyers, ["year", "month"], "left")
+    months = sales_and_returns_by(lines, irregular, returns, "month").join(buyers, ["year", "month"], "left")
     return months.withColumns(
         {"month_start": F.make_date("year", "month", F.lit(1)), "customers": F.coalesce("customers", F.lit(0))}
     ).drop("month")

@@ -19,6 +19,8 @@ class ProductPerformance(SalesAndReturnMeasures):
 
 
 @gold_table(ProductPerformance, by_year="year", mart=True, incremental_by="order_number")
-def product_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_product: DataFrame) -> DataFrame:
+def product_performance(
+    fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame, dim_product: DataFrame
+) -> DataFrame:
     names = dim_product.select("product_key", "product_name", "subcategory_name", "category_name")
-    return sales_and_returns_by(fact_sales, fact_returns, "product_key").join(names, "product_key")
+    return sales_and_returns_by(fact_sales, irregular_lines, fact_returns, "product_key").join(names, "product_key")

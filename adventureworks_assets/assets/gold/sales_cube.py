@@ -19,8 +19,9 @@ class SalesCube(SalesAndReturnMeasures):
 
 
 @gold_table(SalesCube, by_year="year", mart=True, incremental_by="order_number")
-def sales_cube(fact_sales: DataFrame, fact_returns: DataFrame) -> DataFrame:
+def sales_cube(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
     lines = fact_sales.withColumn("month", F.month("order_date"))
+    irregular = irregular_lines.withColumn("month", F.month("order_date"))
     returns = fact_returns.withColumn("month", F.month("return_date"))
-    cells = sales_and_returns_by(lines, returns, "month", "product_key", "territory_key")
+    cells = sales_and_returns_by(lines, irregular, returns, "month", "product_key", "territory_key")
     return cells.withColumn("month_start", F.make_date("year", "month", F.lit(1))).drop("month")

@@ -3,7 +3,6 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.bitmaps import BITS, BLOCK, bitmaps, block
 from adventureworks_assets.quality.vocabulary import Date, Int, Text, made_from
 
 CELL = ["order_year", "month", "territory_key"]
@@ -25,20 +24,11 @@ class SplitOrders(pa.DataFrameModel):
 
 # Not by year, because an order may have lines in two.
 @gold_table(SplitOrders, mart=True, incremental_by="order_number")
-def split_orders(fact_sales: DataFrame) -> DataFrame:
-    lines, number = fact_sales.withColumn("month", F.month("order_date")), F.col("order_id")
-    # A block of 64 order numbers holds a split order if its cells have more members than it has itself.
-    suspect_blocks = (
-        bitmaps(lines.where(number.isNotNull()), CELL, number)
-        .groupBy(BLOCK)
-        .agg((F.sum(F.bit_count(BITS)) > F.bit_count(F.bit_or(BITS))).alias("suspect"))
-        .where("suspect")
-    )
-    suspects = lines.where(number.isNull())
-    # There is usually none, and asking first saves two more passes over the facts.
-    if suspect_blocks.count():
-        near = lines.join(suspect_blocks, block(number) == F.col(BLOCK), "left")
-        suspects = near.where(number.isNull() | F.col("suspect"))
+def split_orders(fact_sales: DataFrame, irregular_lines: DataFrame) -> DataFrame:
+    # In at least one of its years, such an order is irregular. There is usually none, which spares reading the facts.
+    irregular = irregular_lines.select("order_number").distinct()
+    lines = irregular_lines if irregular.isEmpty() else irregular.join(fact_sales, "order_number")
+    suspects = lines.withColumn("month", F.month("order_date"))
     split = suspects.select("order_number", *CELL).distinct().groupBy("order_number").count().where("count > 1")
     return (
         suspects.join(split.select(F.col("order_number").alias("split")), F.expr("order_number = split"), "left_semi")

@@ -19,5 +19,9 @@ class TerritoryPerformance(SalesAndReturnMeasures):
 
 
 @gold_table(TerritoryPerformance, by_year="year", mart=True, incremental_by="order_number")
-def territory_performance(fact_sales: DataFrame, fact_returns: DataFrame, dim_territory: DataFrame) -> DataFrame:
-    return sales_and_returns_by(fact_sales, fact_returns, "territory_key").join(dim_territory, "territory_key")
+def territory_performance(
+    fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame, dim_territory: DataFrame
+) -> DataFrame:
+    return sales_and_returns_by(fact_sales, irregular_lines, fact_returns, "territory_key").join(
+        dim_territory, "territory_key"
+    )

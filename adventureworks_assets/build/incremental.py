@@ -1,0 +1,119 @@
+"""The rows of a table whose inputs were appended to, from only the groups of rows that the change touches."""
+
+from collections.abc import Mapping
+from datetime import date
+from functools import reduce
+from operator import or_
+
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+from pyspark.sql import Column, DataFrame
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.plan import Plan, Work
+from adventureworks_assets.build.rows import Append, Replace
+from adventureworks_assets.lake.engine import union
+from adventureworks_assets.lake.keys import Keys
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.quality.audit import conform
+from adventureworks_assets.quality.contract import Contract
+from adventureworks_assets.quality.vocabulary import ratio
+
+Frames = Mapping[str, DataFrame]
+
+
+def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) -> Replace | Append | None:
+    """None where an input was replaced after all, or the table's shape allows no short cut."""
+    sources = [source for name in table.inputs if (source := plan.project[name]).key in plan.work]
+    if not (table.contract and all(source.key in plan.row_changes for source in sources)):
+        return None
+    step = _Increment(lake, plan, table, table.contract, sources, inputs)
+    if sources[0].contract and sources[0].contract.struct[step.column].dataType == T.DateType():
+        rows = step.with_months_anew()
+    elif step.column in table.contract.key:
+        return step.groups_anew()
+    else:
+        rows = step.with_difference_added()
+    return rows and Replace({frozenset(work.fingerprints): rows})
+
+
+class _Increment:
+    def __init__(
+        self, lake: Lake, plan: Plan, table: Table, contract: Contract, sources: list[Table], inputs: Frames
+    ) -> None:
+        self._lake, self._engine, self._table, self._contract = lake, lake.engine, table, contract
+        self._sources, self._inputs, self.column = sources, inputs, str(table.incremental_by)
+        self._changes = {source.name: plan.row_changes[source.key] for source in sources}
+        sides = (side for change in self._changes.values() for side in (change.before, change.after))
+        self._touched = union(side.select(self.column) for side in sides)
+
+    def with_months_anew(self) -> DataFrame | None:
+        """For a table with a date in its key."""
+        own = next((name for name in self._contract.key if self._contract.struct[name].dataType == T.DateType()), None)
+        months = [month for (month,) in self._touched.select(F.trunc(self.column, "month")).distinct().collect()]
+        if own is None or not months:
+            return self._stored() if own else None
+        span = Keys(self._touched, [self.column], min(months), _next_month(max(months)))
+        lines = {s.name: self._near(s, span).where(_in_months(self.column, months)) for s in self._sources}
+        kept = self._stored().where(~_in_months(own, months))
+        return union([kept, self._made_from(lines).where(_in_months(own, months))])
+
+    def groups_anew(self) -> Append:
+        """For a table with the column in its key."""
+        groups, _, after = self._groups()
+        return Append(self._made_from(after), groups, inputs={**self._inputs, **after})
+
+    def with_difference_added(self) -> DataFrame | None:
+        """For a table of sums. A column that neither adds up nor is a ratio follows from the key."""
+        contract, (_, before, after) = self._contract, self._groups()
+        if not contract.adding:
+            return None
+        # What the unchanged inputs give is on both sides, and cancels out.
+        taken_out = self._made_from(before).withColumns({name: -F.col(name) for name in contract.adding})
+        parts = [self._stored(), self._made_from(after), taken_out]
+        ratios = {c.name: ratio(*c.metadata["ratio_of"]) for c in contract.columns if "ratio_of" in c.metadata}
+        measured = [name for name in contract.names if name not in contract.key and name not in ratios]
+        merged = [(F.sum if name in contract.adding else F.max)(name).alias(name) for name in measured]
+        sums = union(parts).groupBy(*contract.key).agg(*merged)
+        sums = sums.where(reduce(or_, [F.col(name) != 0 for name in contract.adding]))
+        return sums.withColumns(ratios) if ratios else sums
+
+    def _groups(self) -> tuple[Keys, Frames, Frames]:
+        """The groups that were touched, and all their rows in each changed input: as they were, and as they are."""
+        keys = next(iter(self._changes.values())).keys
+        before = {name: change.before for name, change in self._changes.items()}
+        after = {name: change.after for name, change in self._changes.items()}
+        if keys.columns == [self.column] and all(change.keys is keys for change in self._changes.values()):
+            return keys, before, after
+        keys = Keys.of(self._engine, self._touched, [self.column])
+        for source in self._sources:
+            assert source.contract
+            now, _ = self._engine.keep(keys.rows_in(self._near(source, keys)))
+            untouched = now.join(after[source.name], source.contract.key, "left_anti")
+            before[source.name], after[source.name] = union([untouched, before[source.name]]), now
+        return keys, before, after
+
+    def _stored(self) -> DataFrame:
+        snapshot = self._lake.tables.get(self._table.key)
+        assert snapshot
+        return self._engine.table(snapshot)
+
+    def _near(self, source: Table, keys: Keys) -> DataFrame:
+        snapshot = self._lake.tables.get(source.key)
+        assert snapshot
+        return self._engine.table(snapshot, list(filter(keys.may_be_in, snapshot.data_files)))
+
+    def _made_from(self, lines: Frames) -> DataFrame:
+        assert self._table.transform
+        grouped = {
+            s.name: self._engine.for_grouping(lines[s.name], s.year_column) for s in self._sources if s.year_column
+        }
+        return conform(self._table.transform(**{**self._inputs, **lines, **grouped}), self._contract)
+
+
+def _next_month(month: date) -> date:
+    return date(month.year + month.month // 12, month.month % 12 + 1, 1)
+
+
+def _in_months(column: str, months: list[date]) -> Column:
+    return reduce(or_, [(F.col(column) >= month) & (F.col(column) < _next_month(month)) for month in months])
