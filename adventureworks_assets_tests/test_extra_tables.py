@@ -94,4 +94,4 @@ def test_a_file_without_the_key_column_does_not_land(built):
     (built.source / "gauges 2.csv").write_text("Name,Level\nnorth,1\n")
     assert "gauges 2.csv: the key column Id of gauges is missing" in built.refused()
     (built.source / "gauges 2.csv").unlink()
-    assert "Nothing new" in built.run()
+    assert built.rebuilt_by() == set()
