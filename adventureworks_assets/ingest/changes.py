@@ -1,12 +1,13 @@
 """What unpublished deliveries would change in a table, and the changes among them that may be a mistake."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import pyspark.sql.functions as F
-from pyspark.sql import DataFrame, Row
+from pyspark.sql import DataFrame, Row, Window
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.ingest.delivered import Delivered
@@ -19,7 +20,7 @@ from adventureworks_assets.quality.audit import EXAMPLES
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.uniqueness import flag_hashes, hash_bitmaps, key_hash, without_hashes
 from adventureworks_assets.settings import variable
-from adventureworks_assets.sources.reading.layout import DELIVERY, YEAR, squash
+from adventureworks_assets.sources.reading.layout import DELIVERY, LINE, YEAR, squash
 
 _OTHER_TABLES_MAY_LOSE = 10
 _MARKERS = set("operation op isdeleted deleted changetype changeoperation cdcoperation cdcop fivetrandeleted".split())
@@ -29,7 +30,7 @@ _MARKERS = set("operation op isdeleted deleted changetype changeoperation cdcope
 class Wait:
     deliveries: Sequence[Delivery]
     message: str
-    accepting: str
+    accepting: str = "load it as it is"
     """What `--accept` would mean."""
     other_answers: Sequence[str] = ()
 
@@ -48,11 +49,14 @@ class Change:
     def contract(self) -> Contract:
         return self.after.contract(self.table.name)
 
-    @property
+    @cached_property
     def counting(self) -> list[Delivery]:
         """Of the new ones."""
-        numbers = {delivery.number for delivery in self.new}
-        return [d for d in self.after.ledger.counting(self.table.name) if d.number in numbers]
+        return list(filter(set(self.new).__contains__, self.after.ledger.counting(self.table.name)))
+
+    def about(self, deliveries: Sequence[Delivery], reason: str) -> Wait:
+        """For a table's question to give in place of a bare reason, which holds all the new deliveries."""
+        return Wait(deliveries, f"{names_of(deliveries)}: {reason}")
 
     def rows_of(self, deliveries: Sequence[Delivery]) -> DataFrame:
         return self.after.good_rows(self.table.name, deliveries)
@@ -63,7 +67,7 @@ class Change:
         key, columns = [c.name for c in contract.identity], [c.name for c in contract.source_columns]
         leading, lines = new if new is not None else old, []
         assert leading is not None
-        shown = leading.select(*columns).orderBy(*key).limit(EXAMPLES)
+        shown = leading.select(*columns).orderBy(*dict.fromkeys([*key, *columns])).limit(EXAMPLES)
         earlier = old.join(shown.select(*key), key, "left_semi").collect() if old and new else []
         was = {tuple(row[name] for name in key): row for row in earlier}
         for row in shown.collect():
@@ -95,47 +99,69 @@ def _mode(delivery: Delivery, mode: str, meaning: str) -> str:
     return f'mode = "{mode}" under [files."{delivery.name}"]: {meaning}'
 
 
+def _listed(lines: list[str]) -> str:
+    return "; ".join(at_most(5, lines))
+
+
 def lost_keys(change: Change) -> Iterator[Wait]:
-    name, after, engine = change.table.name, change.after.ledger, change.lake.engine
-    counting, replaced = after.counting(name), after.replaced()
-    staying = {delivery.number for delivery in counting}
-    gone = [d for d in change.before.ledger.counting(name) if d.number not in staying]
-    if not gone:
+    name, key = change.table.name, change.contract.key
+    counting, replaced = change.after.ledger.counting(name), change.after.ledger.replaced()
+    staying, gone = set(counting), defaultdict(list)
+    for delivery in change.before.ledger.counting(name):
+        if delivery not in staying:
+            # What no file replaced, a snapshot did.
+            gone[replaced.get(delivery.number) or counting[0]].append(delivery)
+    rows = _dropped_rows(change, [old for own in gone.values() for old in own], counting) if gone and key else None
+    if key and not rows:
         return
-    # What no file replaced, a snapshot did.
-    successors = {d.number: replaced.get(d.number) or counting[0] for d in gone}
-    lost = Counter({d.number: d.reading.rows - successors[d.number].reading.rows for d in gone})
-    if change.contract.key:
-        hashed, new = key_hash(change.contract.identity), change.counting
-        missing, found = hash_bitmaps(change.rows_of(gone), hashed), 1
-        for others in (new, [d for d in counting if d not in new]):
-            if others and found:
-                missing, found = engine.keep(without_hashes(missing, hash_bitmaps(change.rows_of(others), hashed)))
-        if not found:
-            return
-        rows = flag_hashes(change.rows_of(gone), hashed, missing, "_lost").where("_lost")
-        if any(delivery.reading.deletions for delivery in counting):
-            rows = rows.join(change.before[name], change.contract.key, "left_semi")
-        rows, _ = engine.keep(rows)
-        lost = Counter(dict(rows.groupBy(DELIVERY).count().collect()))
-    limit = change.lake.settings.max_lost_percent
-    limit = (0 if change.table.dated_by else _OTHER_TABLES_MAY_LOSE) if limit is None else limit
-    for number, successor in {d.number: d for d in successors.values()}.items():
-        own = [delivery for delivery in gone if successors[delivery.number].number == number]
-        had, lacking = sum(d.reading.rows for d in own), sum(lost[d.number] for d in own)
-        if 100 * lacking > limit * had:
-            shown = ""
-            if change.contract.key:
-                dropped = rows.where(F.col(DELIVERY).isin([delivery.number for delivery in own]))
-                shown = change.describe(dropped.dropDuplicates(change.contract.key), None)
-            yield Wait(
-                [successor],
-                f"{successor.name} lacks {lacking:,} of the {had:,} keys of the one that it replaces ({names_of(own)})"
-                + f", more than {limit:g}% ({variable('max_lost_percent')})" * bool(limit)
-                + f". These rows would be dropped, such as:{shown}",
-                "drop them",
-                [_mode(successor, "upsert", "keep them")],
+    lost = Counter(dict(rows.groupBy(DELIVERY).count().collect()) if rows else {})
+    limit, table_rows = change.lake.settings.max_lost_percent, 0
+    if limit is None:
+        limit = 0 if change.table.dated_by else _OTHER_TABLES_MAY_LOSE
+        table_rows = change.before[name].count() if limit and gone else 0
+    lines, blamed = [], []
+    for successor, own in gone.items():
+        had = sum(old.reading.rows for old in own)
+        lacking = sum(lost[old.number] for old in own) if key else had - successor.reading.rows
+        if 100 * (lost.total() if table_rows and key and lacking else lacking) > limit * (table_rows or had):
+            blamed.append(successor)
+            lines.append(
+                f"{successor.name} lacks {lacking:,} of the {min(had, table_rows or had):,} keys of the one that it "
+                f"replaces ({names_of(own)})"
             )
+    if blamed:
+        numbers = [old.number for successor in blamed for old in gone[successor]]
+        shown = f", such as:{change.describe(rows.where(F.col(DELIVERY).isin(numbers)), None)}" if rows else "."
+        beyond = f", more than {limit:g}% ({variable('max_lost_percent')})" if limit else ""
+        message = f"{_listed(lines)}{beyond}. These rows would be dropped{shown}"
+        yield Wait(blamed, message, "drop them", [_mode(blamed[0], "upsert", "keep them")])
+
+
+def _dropped_rows(change: Change, gone: list[Delivery], counting: list[Delivery]) -> DataFrame | None:
+    """The rows of the deliveries that count no longer, whose keys leave the table with them."""
+    name, key, keep = change.table.name, change.contract.key, change.lake.engine.keep
+    rows, new = change.rows_of(gone), change.counting
+    if change.contract.adding and all(delivery.mode == "append" for delivery in gone):
+        # Each row counts by itself, so a key's third row is lost where only two are sent again.
+        nth = F.row_number().over(Window.partitionBy(*key).orderBy(DELIVERY, LINE))
+        rows = rows.withColumn("_nth", nth).join(
+            change.rows_of(new).withColumn("_nth", nth), [*key, "_nth"], "left_anti"
+        )
+        rows, found = keep(rows)
+        return rows if found else None
+    hashed, deletes = key_hash(change.contract.identity), any(d.reading.deletions for d in (*counting, *gone))
+    missing = hash_bitmaps(rows, hashed)
+    # An earlier file that has a key does not keep it if a deletion came between.
+    for others in filter(None, [new, [] if deletes else sorted(set(counting) - set(new), key=hash)]):
+        missing, found = keep(without_hashes(missing, hash_bitmaps(change.rows_of(others), hashed)))
+        if not found:
+            return None
+    rows = flag_hashes(rows, hashed, missing, "_lost").where("_lost")
+    if deletes:
+        rows = rows.join(change.before[name], key, "left_semi").join(change.after[name], key, "left_anti")
+    latest = F.row_number().over(Window.partitionBy(*key).orderBy(F.desc(DELIVERY), LINE)) == 1
+    rows, found = keep(rows.withColumn("_latest", latest).where("_latest"))
+    return rows if found else None
 
 
 def disagreements(change: Change) -> Iterator[Wait]:
@@ -155,7 +181,7 @@ def disagreements(change: Change) -> Iterator[Wait]:
         ]
         yield Wait(
             [delivery for pair in pairs for delivery in pair[:2]],
-            f"{'; '.join(at_most(5, lines))}, such as:{change.describe(losers.dropDuplicates(key), winners)}",
+            f"{_listed(lines)}, such as:{change.describe(losers.dropDuplicates(key), winners)}",
             "they count in the order of their names",
             ["a date in each file's name: they count in that order"],
         )
@@ -185,8 +211,9 @@ def revivals(change: Change) -> Iterator[Wait]:
         now, then = (side.judged_among(name, keys).loaded.drop(YEAR) for side in (change.before, change.after))
         revived, found = keep(then.intersect(known).subtract(now))
     if found:
-        numbers = change.rows_of(suspects).join(revived, key, "left_semi").select(DELIVERY).distinct().collect()
-        blamed = [delivery for delivery in suspects if (delivery.number,) in numbers]
+        sent = change.rows_of(suspects).join(revived, key, "left_semi")
+        numbers = {number for (number,) in sent.select(DELIVERY).distinct().collect()}
+        blamed = [delivery for delivery in suspects if delivery.number in numbers]
         yield Wait(
             blamed,
             f"{names_of(blamed)} would bring back {counted(found, 'row')} that a later delivery had corrected or "
@@ -205,33 +232,37 @@ def shared_keys(change: Change) -> Iterator[Wait]:
     alike = change.rows_of(list(suspects.values())).groupBy(DELIVERY, *columns).agg(one.alias("_times"))
     keys = alike.groupBy(DELIVERY, *contract.key).agg(one.alias("_forms"), F.sum("_times").alias("_rows"))
     files = keys.groupBy(DELIVERY).agg(F.max("_forms"), F.min("_rows"), F.max("_rows"), F.count_if(F.col("_rows") > 1))
-    for number, forms, fewest, most, shared in sorted(files.collect()):
-        if forms > 1 or (most > 1 and not fewest == most == 2):
-            rows = change.rows_of([suspects[number]])
-            repeated = keys.where((F.col(DELIVERY) == number) & (F.col("_rows") > 1))
-            shown = change.describe(None, rows.join(repeated, contract.key, "left_semi"))
-            yield Wait(
-                [suspects[number]],
-                f"{suspects[number].name} has several rows for {counted(shared, 'key')} "
-                f"({', '.join(contract.key)}), such as:{shown}",
-                "only the first row of each key counts",
-                [_mode(suspects[number], "append", "they add up")],
-            )
+    shared = {
+        suspects[number]: count
+        for number, forms, fewest, most, count in sorted(files.collect())
+        if forms > 1 or (most > 1 and not fewest == most == 2)
+    }
+    if blamed := list(shared):
+        rows = change.rows_of(blamed).join(keys.where("_rows > 1"), [DELIVERY, *contract.key], "left_semi")
+        lines = [f"{delivery.name} has several rows for {counted(count, 'key')}" for delivery, count in shared.items()]
+        yield Wait(
+            blamed,
+            f"{_listed(lines)} ({', '.join(contract.key)}), such as:{change.describe(None, rows)}",
+            "only the first row of each key counts",
+            [_mode(blamed[0], "append", "they add up")],
+        )
 
 
 def unexplained_markers(change: Change) -> Iterator[Wait]:
-    configuration, declared = change.lake.settings.configuration, change.table.contract is not None
+    configuration, marked = change.lake.settings.configuration, defaultdict(list)
     for new in change.counting:
-        columns = new.reading.extra_columns if declared else new.reading.header
-        markers = [column for column in columns if squash(column) in _MARKERS]
-        if markers and not new.reading.delete_when and configuration.form_of(new.name).delete_when != {}:
-            yield Wait(
-                [new],
-                f"{new.name} has a column {markers[0]}, which may mark rows as deleted. All its rows would be "
-                f"loaded, such as:{change.describe(None, change.rows_of([new]))}",
-                "load them all",
-                [f'delete_when = {{ "{markers[0]}" = ["D"] }} under [files."{new.name}"], or {{}} if none deletes'],
-            )
+        columns = new.reading.extra_columns if change.table.contract else new.reading.header
+        marker = next((column for column in columns if squash(column) in _MARKERS), None)
+        if marker and not new.reading.delete_when and configuration.form_of(new.name).delete_when != {}:
+            marked[marker].append(new)
+    for marker, own in marked.items():
+        yield Wait(
+            own,
+            f"{names_of(own)} has a column {marker}, which may mark rows as deleted. All its rows would be "
+            f"loaded, such as:{change.describe(None, change.rows_of(own))}",
+            "load them all",
+            [f'delete_when = {{ "{marker}" = ["D"] }} under [files."{own[0].name}"], or {{}} if none deletes'],
+        )
 
 
 FINDERS = lost_keys, disagreements, revivals, shared_keys, unexplained_markers

@@ -1,13 +1,14 @@
 """The rows of silver tables as the deliveries of a ledger give them, before any transformation."""
 
 from collections.abc import Sequence
+from datetime import date
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.ingest import history
-from adventureworks_assets.ingest.history import BEGINNING, CORRECTS, IS_ACTIVE, ORDER, VALID_FROM
+from adventureworks_assets.ingest.history import BEGINNING, CORRECTS, DATED, ENDS, IS_ACTIVE, ORDER, VALID_FROM
 from adventureworks_assets.ingest.judging import Judged, drawn_on, good_rows, judge, standing_rows, table_faults
 from adventureworks_assets.ingest.precedence import RANK, STANDS
 from adventureworks_assets.ingest.text import readable, text_frame
@@ -72,18 +73,34 @@ class Delivered:
         if len(deliveries) < 2:
             return history.only_versions(now)
         text, faults = self.text(name, deliveries), table_faults(self._lake, self._project[name], contract, deliveries)
-        sent = standing_rows(self._lake, text, contract, deliveries, faults).where(
-            F.col(STANDS) & F.col(DELETED).isNull()
-        )
-        # The table's rows close the history: a replacement can bring an earlier file's row back to light.
-        events = sent.select(*now.columns, F.col(RANK).alias(ORDER)).union(
-            now.withColumn(ORDER, F.lit(len(deliveries)))
-        )
-        days = [(d.dated or d.holds_from or BEGINNING, d.corrects) for d in [*deliveries, deliveries[-1]]]
+        standing = standing_rows(self._lake, text, contract, deliveries, faults).where(F.col(STANDS))
+        sent = standing.select(*now.columns, DELETED, F.col(RANK).alias(ORDER))
+        spans = _spans(self.ledger, deliveries)
         dating = self._lake.engine.spark.createDataFrame(
-            [(order, *day) for order, day in enumerate(days)], f"{ORDER} int, {VALID_FROM} date, {CORRECTS} boolean"
+            [*spans, (len(spans), *spans[-1][1:])],
+            f"{ORDER} int, {ENDS} int, {VALID_FROM} date, {DATED} date, {CORRECTS} boolean",
         )
+        if any(end < len(spans) for _, end, *_ in spans[1:]):
+            sent, _ = self._lake.engine.keep(sent.join(dating.select(ORDER, ENDS), ORDER).select(*sent.columns, ENDS))
+            sent = sent.union(history.brought_to_light(sent, contract.key))
+        # The table's rows close the history, so that the latest version is always the table's.
+        events = sent.where(F.col(DELETED).isNull()).select(*now.columns, ORDER)
+        events = events.union(now.withColumn(ORDER, F.lit(len(spans))))
         values = [column for column in now.columns if column not in contract.key]
         found = history.versions(events.join(dating, ORDER), contract.key, values)
         active = now.select(*contract.key, F.lit(True).alias(IS_ACTIVE))
         return found.join(active, contract.key, "left").withColumn(IS_ACTIVE, F.coalesce(IS_ACTIVE, F.lit(False)))
+
+
+def _spans(ledger: Ledger, deliveries: Sequence[Delivery]) -> list[tuple[int, int, date, date | None, bool]]:
+    """For each its ORDER, that at which it ENDS, its VALID_FROM, DATED and CORRECTS."""
+    places, replaced = {delivery: place for place, delivery in enumerate(deliveries)}, ledger.replaced()
+    spans, snapshot = [], len(deliveries)
+    for place, d in reversed(list(enumerate(deliveries))):
+        successor = places.get(replaced[d.number], snapshot) if d.number in replaced else snapshot
+        # In format 1, every change was a correction.
+        day = BEGINNING if d.format == 1 else d.dated or d.holds_from or BEGINNING
+        spans.append((place, min(successor, snapshot), day, d.dated, d.corrects))
+        if d.mode == "snapshot" and not (place and deliveries[place - 1].snapshot == d.snapshot):
+            snapshot = place
+    return spans[::-1]

@@ -14,7 +14,7 @@ from adventureworks_assets.quality.contract import Contract
 
 BEGINNING = date(1900, 1, 1)
 VALID_FROM, VALID_TO, IS_ACTIVE = "valid_from", "valid_to", "is_active"
-ORDER, CORRECTS = "_order", "_corrects"
+ORDER, CORRECTS, DATED, ENDS = "_order", "_corrects", "_dated", "_ends"
 
 
 def history_contract(contract: Contract) -> Contract:
@@ -32,8 +32,19 @@ def only_versions(rows: DataFrame) -> DataFrame:
     return rows.withColumns({VALID_FROM: F.lit(BEGINNING), VALID_TO: F.lit(None).cast("date"), IS_ACTIVE: F.lit(True)})
 
 
+def brought_to_light(sent: DataFrame, key: Sequence[str]) -> DataFrame:
+    """Where a replacement lacks a key, the row that counts again, under the ORDER of that replacement.
+
+    Each row that was sent counts from its ORDER until the one at which it ENDS.
+    """
+    ends = sent.select(*key, F.col(ENDS).alias(ORDER)).join(sent, [*key, ORDER], "left_anti").distinct()
+    rows = ends.withColumnRenamed(ORDER, "_at").join(sent, list(key)).where(f"{ORDER} < _at and _at < {ENDS}")
+    latest = F.row_number().over(Window.partitionBy(*key, "_at").orderBy(F.desc(ORDER))) == 1
+    return rows.withColumn("_latest", latest).where("_latest").withColumn(ORDER, F.col("_at")).select(*sent.columns)
+
+
 def versions(events: DataFrame, key: Sequence[str], values: Sequence[str]) -> DataFrame:
-    """`events` holds at most one row for each key and ORDER, with the day it is VALID_FROM and whether it CORRECTS."""
+    """`events` has at most one row for each key and ORDER, with its VALID_FROM, DATED and whether it CORRECTS."""
     in_order = Window.partitionBy(*key).orderBy(ORDER)
 
     def changes(rows: DataFrame) -> DataFrame:
@@ -41,7 +52,9 @@ def versions(events: DataFrame, key: Sequence[str], values: Sequence[str]) -> Da
         return rows.withColumn("_new", reduce(or_, differs, F.row_number().over(in_order) == 1)).where("_new")
 
     # A correction holds from the same day as the version before it, which then holds for no day.
-    own = F.when((F.row_number().over(in_order) == 1) | F.col(CORRECTS), F.lit(BEGINNING)).otherwise(F.col(VALID_FROM))
+    # One with a date in its path corrects only what came under that date.
+    corrects = F.col(CORRECTS) & (F.col(DATED).isNull() | (F.col(DATED) == F.lag(DATED).over(in_order)))
+    own = F.when((F.row_number().over(in_order) == 1) | corrects, F.lit(BEGINNING)).otherwise(F.col(VALID_FROM))
     dated = changes(events).withColumn(VALID_FROM, own).withColumn(VALID_FROM, F.max(VALID_FROM).over(in_order))
     until = F.lead(VALID_FROM).over(in_order)
     holding = dated.withColumn(VALID_TO, until).where(~F.col(VALID_TO).eqNullSafe(F.col(VALID_FROM)))

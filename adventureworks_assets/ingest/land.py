@@ -89,7 +89,7 @@ def consume(lake: Lake, scan: Scan, table: str) -> None:
     for delivery in ledger.deliveries:
         delivery.consumed |= delivery.file in taken
     lake.save_ledger()
-    for name, sha256 in taken.items() if scan.inbox else ():
+    for name, sha256 in taken.items():
         assert scan.inbox
         scan.inbox.remove(name, sha256)
         del ledger.files[name]

@@ -52,7 +52,7 @@ def with_earlier_values(rows: DataFrame, contract: Contract, lacking: Collection
 
 
 def between_files(rows: DataFrame, contract: Contract) -> DataFrame:
-    """Completes OUTCOME: of the rows that stand, the latest delivery's is loaded, unless it deletes."""
+    """Completes OUTCOME: of the rows that stand, the latest delivery's is loaded, with those appended since."""
     rank, of_key = F.col(RANK), Window.partitionBy(*[column.name for column in contract.identity])
     alike = Window.partitionBy(*[column.name for column in contract.source_columns])
     contending = F.when(F.col(STANDS) & ~F.col(APPENDS), rank)
@@ -66,7 +66,7 @@ def between_files(rows: DataFrame, contract: Contract) -> DataFrame:
     outcome = (
         F.when(~F.col(STANDS), F.col(OUTCOME))
         .when(rank <= F.col("_last_deletion"), records.DELETED)
-        .when(F.col(APPENDS) | (rank == F.col("_last")), LOADED)
+        .when(rank >= F.coalesce("_last", rank), LOADED)
         .when(F.col("_last_alike") == F.col("_last"), DUPLICATE)
         .otherwise(SUPERSEDED)
     )

@@ -8,7 +8,7 @@ import pyspark.sql.functions as F
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.digest import digest
-from adventureworks_assets.ingest.changes import FINDERS, Change, Wait, names_of
+from adventureworks_assets.ingest.changes import FINDERS, Change, Wait
 from adventureworks_assets.ingest.delivered import Delivered
 from adventureworks_assets.ingest.history import BEGINNING
 from adventureworks_assets.lake.lake import Lake
@@ -52,7 +52,7 @@ class Review:
         """Those that nothing answers. Answers are noted in the ledger."""
         new = [delivery for delivery in self.lake.ledger.standing(table.name) if delivery.state != "published"]
         before, after = (side.ledger.counting(table.name) for side in (self._published, self.delivered))
-        if not new and before == after:
+        if not new and set(before) == set(after):
             return []
         self.lake.engine.start()
         change = Change(self.lake, table, self._published, self.delivered, new, self.project.personal_columns)
@@ -68,16 +68,16 @@ class Review:
             self.lake.report(f"accepted: {ledger.accepted[token].removesuffix(', such as:')}")
         return token in ledger.accepted
 
-    def _questions(self, change: Change) -> Iterator[tuple[Wait, str, str]]:
-        """What the table's own file asks, each with its name and its standing answer."""
+    def _questions(self, change: Change, *settled: str) -> Iterator[tuple[Wait, str, str]]:
+        """What the table's own file asks, each with its name and a standing answer other than the `settled` ones."""
         for name, ask in change.table.asks.items():
             answer = self.lake.settings.configuration.answers.get(name, "ask")
-            for reason in ask(change) if change.new else ():
-                yield Wait(change.new, f"{names_of(change.new)}: {reason}", "load it as it is"), name, answer
+            for reason in ask(change) if change.new and answer not in settled else ():
+                yield reason if isinstance(reason, Wait) else change.about(change.new, reason), name, answer
 
     def _ask(self, change: Change) -> Iterator[Wait]:
-        for wait, name, answer in self._questions(change):
-            if answer != "accept" and not self._is_accepted(wait):
+        for wait, name, _ in self._questions(change, "accept"):
+            if not self._is_accepted(wait):
                 yield replace(wait, other_answers=[f'{name} = "accept" under [answers]: the same, from now on'])
 
     def _date(self, change: Change) -> Iterator[Wait]:
@@ -89,17 +89,26 @@ class Review:
             return
         for delivery in undated if self.effective else ():
             delivery.holds_from, delivery.corrects = self.effective, False
-        for wait, _, _ in self._questions(self._of(change, [], dated)):
+        yield from self._date_dated(self._of(change, [], dated))
+        if undecided := [delivery for delivery in undated if not (delivery.holds_from or delivery.corrects)]:
+            yield from self._date_undated(self._of(change, list(set(change.new) - set(undecided)), undecided))
+
+    def _date_dated(self, change: Change) -> Iterator[Wait]:
+        """A replacement that restates is a correction, and is shown as one."""
+        successors = set(self.lake.ledger.replaced().values()).intersection(change.new)
+        for successor in successors:
+            successor.corrects = False
+        asked = list(self._questions(change))
+        if asked and successors:
+            for successor in successors:
+                successor.corrects = True
+            asked = list(self._questions(change))
+        for wait, _, _ in asked:
             if not self._is_accepted(wait):
                 yield replace(wait, accepting="restate them", other_answers=["a later date in the file's name"])
-                continue
-            for successor in self.lake.ledger.replaced().values():
-                successor.corrects |= successor in dated
-        if undecided := [delivery for delivery in undated if not (delivery.holds_from or delivery.corrects)]:
-            yield from self._date_undated(self._of(change, [d for d in change.new if d not in undecided], undecided))
 
     def _date_undated(self, change: Change) -> Iterator[Wait]:
-        asked = [question for question in self._questions(change) if question[2] != "forward"]
+        asked = list(self._questions(change, "forward"))
         waiting = [(wait, name) for wait, name, answer in asked if answer == "ask" and not self._is_accepted(wait)]
         next_day = self._day_after_the_facts()
         for wait, name in waiting:

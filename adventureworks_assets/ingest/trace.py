@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyspark.sql.functions as F
+from pyspark.sql import Row
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.delivered import Delivered
@@ -55,23 +56,17 @@ def trace(lake: Lake, project: Project, name: str, key: Sequence[str]) -> list[T
     found = rows.take(_MOST_ROWS + 1)
     if not 0 < len(found) <= _MOST_ROWS:
         raise Refusal(f"{'Too many rows' if found else 'No row'} of {name} under {' '.join(key)} in any delivery.")
-    suspects = (
-        delivered.judged_among(name, delivered.keys(name, rows)) if contract.key else delivered.judged(name)
-    ).suspects
-    judged = suspects.select(DELIVERY, LINE, OUTCOME, REASON).collect() if suspects else []
+    among = delivered.judged_among(name, delivered.keys(name, rows)) if contract.key else delivered.judged(name)
+    judged = among.suspects.select(DELIVERY, LINE, OUTCOME, REASON).collect() if among.suspects else []
     outcomes = {(number, line): ": ".join(filter(None, why)) for number, line, *why in judged}
     counting = {delivery.number for delivery in ledger.counting(name)}
 
-    def outcome(delivery: Delivery, line: int) -> str:
+    def traced(delivery: Delivery, row: Row) -> Traced:
+        outcome = "withdrawn" if delivery.withdrawn_at else "replaced"
         if delivery.number in counting:
-            return outcomes.get((delivery.number, line), LOADED)
-        return "withdrawn" if delivery.withdrawn_at else "replaced"
+            outcome = outcomes.get((delivery.number, row[LINE]), LOADED)
+        return Traced(delivery, row[LINE], outcome, {c.name: row[c.name] for c in contract.source_columns})
 
-    return [
-        Traced(
-            delivery, row[LINE], outcome(delivery, row[LINE]), {c.name: row[c.name] for c in contract.source_columns}
-        )
-        for delivery in every
-        for row in sorted(found, key=lambda row: row[LINE])
-        if row[DELIVERY] == delivery.number
-    ]
+    places = {delivery.number: place for place, delivery in enumerate(every)}
+    found.sort(key=lambda row: (places[row[DELIVERY]], row[LINE]))
+    return [traced(every[places[row[DELIVERY]]], row) for row in found]

@@ -41,15 +41,14 @@ def restore(lake: Lake, project: Project, snapshot: Snapshot, version: Version) 
 
 def _find(candidates: list[Delivery], file: str, missing: str) -> list[Delivery]:
     """The latest delivery of a path; of an archive or a workbook, all that came with it."""
-    found = [d for d in candidates if file in (d.name, d.origin, f"#{d.number}")] or [
-        d
-        for d in candidates
-        if d.file == file or f"/{d.origin}".endswith(f"/{file.removeprefix('./')}") or d.name.endswith(f"/{file}")
-    ]
+    found = [d for d in candidates if file in (d.name, d.origin, f"#{d.number}")]
+    whole = [] if found else [d for d in candidates if file in (d.file, d.source_path)]
+    if whole:
+        return [delivery for delivery in whole if delivery.batch == whole[-1].batch]
+    ending = f"/{file.removeprefix('./')}"
+    found = found or [d for d in candidates if f"/{d.origin}".endswith(ending) or d.name.endswith(ending)]
     if not found:
         raise Refusal(f"{missing} `adventureworks status` lists them.")
-    if all(delivery.file == file for delivery in found):
-        return [delivery for delivery in found if delivery.batch == found[-1].batch]
     if len(names := sorted({delivery.name for delivery in found})) > 1:
         raise Refusal(bullets(f"{file} could be any of these; give the whole name:", names))
     return found[-1:]
@@ -59,22 +58,25 @@ def withdraw(lake: Lake, project: Project, file: str, undo: bool = False) -> lis
     """Its bronze copy stays."""
     if undo:
         withdrawn = sorted((d for d in lake.ledger.deliveries if d.withdrawn_at), key=lambda d: str(d.withdrawn_at))
-        return _mark(lake, _find(withdrawn, file, f"No delivery of {file} is withdrawn."), None)
+        return _toggle(lake, _find(withdrawn, file, f"No delivery of {file} is withdrawn."))
     standing = [delivery for delivery in lake.ledger.deliveries if not (delivery.withdrawn_at or delivery.left_at)]
     chosen = _find(standing, file, f"No delivery of {file} stands.")
+    staying = {delivery.table for delivery in set(standing) - set(chosen)}
     for delivery in chosen:
-        last_one = all(other in chosen for other in standing if other.table == delivery.table)
-        if last_one and not project[delivery.table].optional:
+        if delivery.table not in staying and not project[delivery.table].optional:
             raise Refusal(
                 f"{delivery.name} is the only delivery of {delivery.table}, which is required. Replace it instead."
             )
-    return _mark(lake, chosen, datetime.now(UTC))
+    return _toggle(lake, chosen)
 
 
-def _mark(lake: Lake, deliveries: list[Delivery], withdrawn_at: datetime | None) -> list[Delivery]:
+def _toggle(lake: Lake, deliveries: list[Delivery]) -> list[Delivery]:
+    now = datetime.now(UTC)
     for delivery in deliveries:
-        delivery.withdrawn_at = withdrawn_at
+        if delivery.withdrawn_at:
+            delivery.withdrawn_before.append((delivery.withdrawn_at, now))
+        delivery.withdrawn_at = None if delivery.withdrawn_at else now
         lake.ledger.restored.pop(delivery.table, None)
-        lake.ledger.forget_files(delivery.sha256)
+    lake.ledger.forget_files({delivery.sha256 for delivery in deliveries})
     lake.save_ledger()
     return deliveries

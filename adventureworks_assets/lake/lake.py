@@ -65,8 +65,7 @@ class Lake:
         stored, spare = self.store.read(LEDGER), self.store.read(LEDGER_COPY)
         own = parse_ledger(stored, self.tables.get)
         copy = own if spare == stored else parse_ledger(spare, self.tables.get)
-        if own and copy is own:
-            self._saved_ledger = own.model_dump_json()
+        self._saved_ledger = own.model_dump_json() if own and copy is own else None
         if copy and (own is None or own.serial < copy.serial):
             self.report(f"the ledger was lost, damaged or older; using its copy {LEDGER_COPY}")
             return copy
@@ -106,11 +105,8 @@ class Lake:
             return kind()
 
     def save(self, record: BaseModel) -> None:
-        store, key, content = (
-            self._store_for(type(record)),
-            _record_key(type(record)),
-            record.model_dump_json().encode(),
-        )
+        store, key = self._store_for(type(record)), _record_key(type(record))
+        content = record.model_dump_json().encode()
         if not self.dry_run and store.read(key) != content:
             store.write(key, content)
 

@@ -1,7 +1,10 @@
 """The record of every delivery, and which of them count. With bronze, it is all that a lake needs to be rebuilt."""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -16,8 +19,16 @@ from adventureworks_assets.sources.reading.layout import Reading
 LAKE_FORMAT = 2
 TEXT_CACHE = "_cache/text"
 _PATH_DATE = re.compile(
-    r"(?<![0-9A-Fa-f]{4})(?<!\d)(?P<y>19[7-9]\d|2[01]\d\d)(?P<s>[-_./ ]?)(?P<m>0[1-9]|1[0-2])"
-    r"(?:(?P=s)(?P<d>0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?)?(?!\d)"
+    r"""
+    # What only looks like a date is matched too, so that no part of it is taken for one: ids, and years written last.
+    [0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12} | (?=\d*[a-f]+\d+[a-f])[0-9a-f]{7,}
+    | (?<!\d)\d\d?[-.]\d\d?[-.]\d{4}(?!\d)
+    | (?<!\d)(?P<year>19[7-9]\d|2[01]\d\d) (?P<gap>[-_./ ]?)
+      # With one digit, only where it cannot be the number of a part or a copy.
+      (?P<month>0[1-9]|1[0-2]|(?<=-)[1-9]|(?<=[_./])[1-9](?=(?P=gap)\d|/))
+      ((?P=gap)(?P<day>0[1-9]|[12]\d|3[01]|(?<!\d)[1-9]) (\d{4}|[-_t ]?\d{6}(\d{3})?)?)? (?!\d)
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -28,11 +39,9 @@ def bronze_path(table: str, sha256: str, name: str) -> str:
 
 def date_in(path: str) -> date | None:
     """The last date in a path that has its year first and at least a month."""
-    for found in reversed(list(_PATH_DATE.finditer(re.sub(r"(?i)\b(year|month|day)=", "", path)))):
-        try:
-            return date(int(found["y"]), int(found["m"]), int(found["d"] or 1))
-        except ValueError:
-            continue
+    for found in reversed(list(_PATH_DATE.finditer(re.sub(r"(?i)\w*(year|month|day)=", "", path)))):
+        with suppress(ValueError):
+            return date(int(found["year"] or 0), int(found["month"] or 0), int(found["day"] or 1))
     return None
 
 
@@ -67,8 +76,23 @@ class Delivery(BaseModel):
     format: int = LAKE_FORMAT
     """That of the lake when it landed, whose rules it keeps."""
     withdrawn_at: datetime | None = None
+    withdrawn_before: list[tuple[datetime, datetime]] = []
+    """From when to when, of each withdrawal that was undone."""
     left_at: datetime | None = None
     """When its file left the source, with the delivery held."""
+
+    def __hash__(self) -> int:
+        return self.number
+
+    @property
+    def source_path(self) -> str:
+        """Its name, less the sheet's."""
+        return self.name.removesuffix(f"/{self.reading.sheet}") if self.reading.sheet else self.name
+
+    @property
+    def snapshot(self) -> tuple[int, date | None] | None:
+        """Snapshots that came together under one date are parts of one."""
+        return (self.batch, self.dated) if self.mode == "snapshot" else None
 
     @property
     def content(self) -> str:
@@ -132,7 +156,16 @@ class Ledger(BaseModel):
         moment, gone_at = self.restored.get(delivery.table), delivery.withdrawn_at or delivery.left_at
         if moment is None:
             return gone_at is None
-        return delivery.landed_at <= moment and (gone_at is None or gone_at > moment)
+        was_out = any(start <= moment < end for start, end in delivery.withdrawn_before)
+        return delivery.landed_at <= moment and (gone_at is None or gone_at > moment) and not was_out
+
+    def latest_by_path(self) -> dict[str, Delivery]:
+        """Whatever is restored."""
+        return {d.source_path: d for d in self.deliveries if not (d.withdrawn_at or d.left_at)}
+
+    @property
+    def next_number(self) -> int:
+        return max((delivery.number for delivery in self.deliveries), default=0) + 1
 
     def replaced(self) -> dict[int, Delivery]:
         """For each replaced delivery's number, the one that took its place. It can be another table's."""
@@ -150,8 +183,7 @@ class Ledger(BaseModel):
         """Those whose rows the table holds, in the order in which they overrule each other."""
         replaced = self.replaced()
         found = [delivery for delivery in self.standing(table) if delivery.number not in replaced]
-        snapshots = [(d.batch, d.dated) if d.mode == "snapshot" else None for d in found]
-        # Snapshots that came together under one date are parts of one.
+        snapshots = [delivery.snapshot for delivery in found]
         last = next(filter(None, reversed(snapshots)), None)
         return found[snapshots.index(last) :] if last else found
 
@@ -164,9 +196,14 @@ class Ledger(BaseModel):
         replaced = self.replaced()
         return [d for d in self.standing(table) if d.number not in replaced or replaced[d.number].format > 1]
 
-    def forget_files(self, sha256: str) -> None:
+    def known_stamp(self, name: str, rules: str) -> str | None:
+        """The stamp that would show, without reading the file, that the lake has dealt with it."""
+        seen = self.files.get(name)
+        return seen.stamp if seen and (not seen.left_alone or seen.rules == rules) else None
+
+    def forget_files(self, hashes: set[str]) -> None:
         """Have the next run look again at the files with this content."""
-        self.files = {name: seen for name, seen in self.files.items() if sha256 not in seen.hashes.values()}
+        self.files = {name: seen for name, seen in self.files.items() if hashes.isdisjoint(seen.hashes.values())}
 
     @property
     def left_alone(self) -> list[str]:
@@ -175,13 +212,13 @@ class Ledger(BaseModel):
 
 def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
     """By arrival, except that one with a date goes before those of its table with a later date."""
-    ordered: list[Delivery] = []
-    latest: dict[str, date] = {}
-    for new in sorted(deliveries, key=lambda d: (d.batch, d.dated or date.min, d.number)):
-        if new.dated and new.dated < latest.get(new.table, date.min):
-            later = (n for n, d in enumerate(ordered) if d.table == new.table and d.dated and d.dated > new.dated)
-            ordered.insert(next(later), new)
-        else:
-            ordered.append(new)
-            latest[new.table] = new.dated or latest.get(new.table, date.min)
-    return ordered
+    places: dict[Delivery, tuple[int, date, int]] = {}
+    on_time: dict[str, list[tuple[date, int]]] = defaultdict(list)
+    for n, new in enumerate(sorted(deliveries, key=lambda d: (d.batch, d.dated or date.min, d.number))):
+        place, earlier = n, on_time[new.table]
+        if new.dated and earlier and new.dated < earlier[-1][0]:
+            _, place = earlier[bisect_right(earlier, (new.dated, n))]
+        elif new.dated:
+            earlier.append((new.dated, n))
+        places[new] = place, new.dated or date.min, n
+    return sorted(places, key=places.__getitem__)

@@ -10,6 +10,7 @@ from adventureworks_assets.lake.lake import LEDGER, LEDGER_COPY, Lake
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.lake.names import SAVED, delta_keys
 from adventureworks_assets.lake.records import Served, UpToDate
+from adventureworks_assets.settings import is_url
 
 _REBUILD = "the next run rebuilds it"
 
@@ -32,9 +33,11 @@ def problems_in(lake: Lake) -> Iterator[str]:
 
     def check_bronze(delivery: Delivery) -> str | None:
         try:
-            verified_copy(lake, delivery)
+            copy = verified_copy(lake, delivery)
         except Refusal as problem:
             return f"{delivery.name}: {problem}"
+        if is_url(lake.settings.lake):
+            copy.unlink()
         return None
 
     with ThreadPoolExecutor(2) as pool:
@@ -57,10 +60,8 @@ def _derived(lake: Lake) -> Iterator[str]:
         if published and key in published.tables:
             if snapshot.build is None or snapshot.build.built_at < published.tables[key].build.built_at:
                 yield f"{key} is not as a run left it; {remedy}"
-            earlier = {file for files in published.tables[key].files.values() for file in files} - {
-                f.key for f in snapshot.data_files
-            }
-            for name in sorted(earlier):
+            read = {file for files in published.tables[key].files.values() for file in files}
+            for name in sorted(read - {file.key for file in snapshot.data_files}):
                 if not ((file := lake.store.stat(name)) and lake.inspector.is_intact(file)):
                     yield f"{name}, which the warehouse reads, is missing or damaged; {remedy}"
     for path in (lake.warehouse_path, lake.dashboard_path):

@@ -63,9 +63,11 @@ WEIGHTS = {
 }
 
 
-class Shop:
-    """A step that returns False found nothing to act on."""
+class NothingToActOn(Exception):
+    pass
 
+
+class Shop:
     def __init__(self, folder, seed, counts):
         self.chance, self.counts, year = Random(seed), counts, date.today().year - 1
         self.project = Project(folder, {"first_year": year, "file_rows": FILE_ROWS})
@@ -95,8 +97,10 @@ class Shop:
         while True:
             chosen = kind or self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
             self.story.append(f"{self.today} {chosen}")
-            if getattr(self, chosen)() is not False:
+            with suppress(NothingToActOn):
+                getattr(self, chosen)()
                 break
+            self.story.pop()
             kind = None
         self.counts[chosen] += 1
         self.count_writes(before, self.sales_files())
@@ -214,7 +218,7 @@ class Shop:
         table = self.any_table()
         counting = rules.counting(rules.in_order(self.standing, table))
         if not (earlier := [sent for sent in counting if sent.mode != "upsert"]):
-            return False
+            raise NothingToActOn
         old = self.chance.choice(earlier)
         rows = self.perhaps_narrower(table, self.edited(table, old.rows, self.chance.choice([0, 0, 1, 3])))
         return self.deliver(Sent(table, old.path, rows, old.mode, old.dated))
@@ -234,7 +238,7 @@ class Shop:
 
     def resaved_copy(self):
         if not (replaced := [sent for sent in self.replaced() if len(sent.rows) > 1]):
-            return False
+            raise NothingToActOn
         old = self.chance.choice(replaced)
         return self.deliver(Sent(old.table, self.new_path(old.table), old.rows[::-1]))
 
@@ -254,7 +258,7 @@ class Shop:
         self.put(sent)
         if self.contents[sent] in known:
             self.take_away(path, earlier)
-            return False
+            raise NothingToActOn
         if self.chance.random() < 0.15:
             self.damage()
         self.restored.pop(sent.table, None)
@@ -308,7 +312,7 @@ class Shop:
 
     def old_copy(self):
         if not (replaced := self.replaced()):
-            return False
+            raise NothingToActOn
         old = self.chance.choice(replaced)
         path = self.project.source / self.new_path(old.table, old.mode)
         path.write_bytes(self.contents[old])
@@ -318,7 +322,7 @@ class Shop:
 
     def rename(self):
         if not (present := [sent for sent in self.standing if self.holds(sent) and sent.mode != "upsert"]):
-            return False
+            raise NothingToActOn
         chosen = self.chance.choice(present)
         old, new = chosen.path, self.new_path(chosen.table, chosen.mode, chosen.dated)
         self.story.append(f"  {old} becomes {new}")
@@ -329,7 +333,7 @@ class Shop:
 
     def file_leaves(self):
         if not (present := list(filter(self.holds, self.arrived))):
-            return False
+            raise NothingToActOn
         self.take_away(self.project.source / self.chance.choice(present).path, None)
         self.succeeds("run")
 
@@ -338,7 +342,7 @@ class Shop:
     def withdrawal(self):
         latest = {sent.path: sent for sent in self.standing}
         if not (later := [sent for sent in latest.values() if sent not in self.arrived[: len(KEYS)]]):
-            return False
+            raise NothingToActOn
         self.withdrawn.append(sent := self.chance.choice(later))
         self.restored.pop(sent.table, None)
         self.succeeds("withdraw", sent.path)
@@ -348,7 +352,7 @@ class Shop:
         refused = {sent.path for sent in self.contents if sent not in self.arrived}
         paths = sorted({sent.path for sent in self.withdrawn})
         if not (paths := [path for path in paths if path not in refused]):
-            return False
+            raise NothingToActOn
         path = self.chance.choice(paths)
         self.withdrawn.remove(sent := [sent for sent in self.withdrawn if sent.path == path][-1])
         self.restored.pop(sent.table, None)
@@ -357,7 +361,7 @@ class Shop:
     def restore(self):
         table = self.any_table()
         if not (earlier := list(self.versions[table])[:-1]):
-            return False
+            raise NothingToActOn
         version = self.chance.choice(earlier)
         self.restored[table] = self.versions[table][version]
         self.succeeds("table", "restore", f"silver.{table}", "--version", version)
@@ -394,7 +398,7 @@ class Shop:
         self.succeeds("run")
 
     def die_in(self, arguments):
-        """Whether it died. A withdrawal or a restore lives until it is noted, so that `run` is what finishes it."""
+        """A withdrawal or a restore lives until it is noted, so that `run` is what finishes it."""
         writes, is_real = self.chance.randrange(0 if arguments[0] == "run" else 6, 90), self.chance.random() < 0.1
         self.story.append(f"  {'SIGKILL' if is_real else 'killed'} after {writes} writes")
         if is_real:

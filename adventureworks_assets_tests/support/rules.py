@@ -137,7 +137,10 @@ def figures(sent):
     sales, returned, value = [], Counter(), {}
     for row in table(sent, "sales").values():
         units, price = row["OrderQuantity"], price_on(prices, row["ProductKey"], row["OrderDate"])
-        members = row["ProductKey"] if price else UNKNOWN, row["CustomerKey"] if row["CustomerKey"] in people else UNKNOWN
+        members = (
+            row["ProductKey"] if price else UNKNOWN,
+            row["CustomerKey"] if row["CustomerKey"] in people else UNKNOWN,
+        )
         money = (units * price[0], units * price[1]) if price else (None, None)
         sales.append((*key_of("sales", row), row["OrderDate"], row["StockDate"], *members, units, *money))
     for (day, territory, product), row in table(sent, "returns").items():

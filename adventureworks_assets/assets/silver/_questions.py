@@ -12,7 +12,7 @@ from adventureworks_assets.phrases import at_most, counted
 from adventureworks_assets.sources.reading.layout import DELIVERY
 
 if TYPE_CHECKING:
-    from adventureworks_assets.ingest.changes import Change
+    from adventureworks_assets.ingest.changes import Change, Wait
     from adventureworks_assets.ingest.delivered import Delivered
     from adventureworks_assets.lake.ledger import Delivery
 
@@ -57,19 +57,22 @@ def restated_sales(change: "Change") -> Iterator[str]:
         )
 
 
-def unpriced_sales(change: "Change") -> Iterator[str]:
+def unpriced_sales(change: "Change") -> Iterator["Wait"]:
     products = change.after["products_history"].select("product_key")
     sold = change.after.text("sales", change.counting).select("product_key").dropna().distinct()
     if sold.join(products, "product_key", "left_anti").isEmpty():
         return
     lines = change.rows_of(change.counting).join(products, "product_key", "left_anti")
-    found = lines.groupBy("product_key").agg(F.count(F.lit(1)), F.sum("order_quantity")).collect()
+    found = lines.groupBy("product_key").agg(F.count(F.lit(1)), F.sum("order_quantity"), F.collect_set(DELIVERY))
+    unpriced = sorted(found.collect())
     reasons = [
         f"product {product} has no price, so its {counted(count, 'order line')} ({counted(units, 'unit')}) "
         "would count without revenue until it has"
-        for product, count, units in sorted(found)
+        for product, count, units, _ in unpriced
     ]
-    yield from ["\n      ".join(at_most(_SHOWN, reasons))] if reasons else []
+    if numbers := {number for *_, own in unpriced for number in own}:
+        blamed = [delivery for delivery in change.counting if delivery.number in numbers]
+        yield change.about(blamed, "\n      ".join(at_most(_SHOWN, reasons)))
 
 
 def _overlapping(deliveries: list["Delivery"]) -> list["Delivery"]:
@@ -83,7 +86,7 @@ def _overlapping(deliveries: list["Delivery"]) -> list["Delivery"]:
     return found
 
 
-def repeated_sales(change: "Change") -> Iterator[str]:
+def repeated_sales(change: "Change") -> Iterator["Wait"]:
     """A cleaned copy with its order numbers respelled would count every sale twice."""
     files = {d.number: d for d in _overlapping(change.after.ledger.counting("sales"))}
     suspects = {d.number: d for d in change.new if d.number in files and d.reading.rows >= _FEWEST_REPEATED_LINES}
@@ -102,10 +105,9 @@ def repeated_sales(change: "Change") -> Iterator[str]:
     shares = (
         counts.withColumn("repeats", F.least("own", elsewhere)).groupBy(DELIVERY).agg(F.sum("repeats") / F.sum("lines"))
     )
-    for number, share in sorted(shares.collect()):
-        if number in suspects and share > 0.5:
-            rows = change.rows_of([suspects[number]])
-            yield (
-                f"about {share:.0%} of the lines of {suspects[number].name} repeat other files' lines in all but "
-                f"the order number, such as:{change.describe(None, rows)}"
-            )
+    if high := {suspects[n]: share for n, share in sorted(shares.collect()) if n in suspects and share > 0.5}:
+        yield change.about(
+            list(high),
+            f"about {min(high.values()):.0%} of the lines repeat other files' lines in all but the order number, "
+            f"such as:{change.describe(None, change.rows_of(list(high)))}",
+        )

@@ -1,0 +1,191 @@
+"""Reading new content into deliveries with a text copy, and noting each file that cannot be read."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path, PurePosixPath
+from tempfile import mkdtemp
+
+from adventureworks_assets.errors import LakehouseError, Refusal
+from adventureworks_assets.ingest.recognising import Candidate
+from adventureworks_assets.ingest.text import read_again, store_text
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery, SourceFile, bronze_path, date_in
+from adventureworks_assets.lake.session import start_early
+from adventureworks_assets.phrases import counted
+from adventureworks_assets.project import Project
+from adventureworks_assets.sources import limits
+from adventureworks_assets.sources.reading.evidence import Undecided
+from adventureworks_assets.sources.reading.layout import NO_YEAR, Reading
+from adventureworks_assets.sources.reading.matching import Match, Mismatch
+from adventureworks_assets.sources.reading.reader import Contents, Unrelated
+
+_CORES = min(os.cpu_count() or 1, 8)
+# A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
+_PREVIEW_BYTES = 256 * limits.MIB
+
+
+@dataclass(frozen=True)
+class _Unread:
+    """One table in a candidate: all of it, or a sheet."""
+
+    candidate: Candidate
+    name: str
+    match: Match
+    number: int | None
+
+
+def _series(table: str, name: str) -> tuple[str, str]:
+    return table, re.sub(r"\d+", "#", name)
+
+
+class Intake:
+    def __init__(self, lake: Lake, project: Project, preview_in: Path | None) -> None:
+        self.lake, self.reader, self._project, self._ledger = lake, project.reader, project, lake.ledger
+        self._preview, self._scratch = preview_in is not None, preview_in or lake.scratch()
+        self.problems: dict[str, tuple[str | None, LakehouseError]] = {}
+
+    def trouble(self, name: str, file: str, problem: LakehouseError, table: str | None = None) -> None:
+        table = problem.table if isinstance(problem, Mismatch) else table or self.reader.likely_table(name)
+        self.problems[name] = table if table and table in self._project else None, problem
+        if seen := self._ledger.files.get(file):
+            seen.stamp = ""
+
+    def new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self._scratch))
+
+    def identify(self, name: str, path: Path, earlier: Delivery | None) -> Contents:
+        return self.reader.identify(name, path, earlier.table if earlier and earlier.mode != "upsert" else None)
+
+    def deliver(self, candidates: Sequence[Candidate]) -> None:
+        """Numbers go by name. A workbook's further sheets, and files that need their series' help, are read last."""
+        if not candidates:
+            return
+        self._latest, self._batch = self._ledger.latest_by_path(), self._ledger.next_number
+        self._skips_rows = self._preview and sum(candidate.fetched.size for candidate in candidates) > _PREVIEW_BYTES
+        self._start_engine()
+        numbered = enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch)
+        largest_first = sorted(numbered, key=lambda pair: -pair[1].fetched.size)
+        with ThreadPoolExecutor(_CORES) as pool:
+            left = [unread for own in pool.map(lambda pair: self._read_first(*pair), largest_first) for unread in own]
+        habits, numbers = self._habits() if left else {}, count(self._batch + len(candidates))
+        for unread in sorted(left, key=lambda unread: unread.name):
+            table = unread.match.layout.table
+            try:
+                self._read(unread, unread.number or next(numbers), habits.get(_series(table, unread.name), {}))
+            except Refusal as problem:
+                self.trouble(unread.name, unread.candidate.entry.name, problem, table)
+        self._ledger.deliveries.sort(key=lambda delivery: delivery.number)
+        self._note_replaced_parts(candidates)
+
+    def _start_engine(self) -> None:
+        if not self._preview:
+            start_early(self.lake.settings)
+
+    def _habits(self) -> dict[tuple[str, str], dict[str, str]]:
+        """For each series of files, the settings on which all that prove one agree."""
+        shown: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for delivery in self._ledger.standing():
+            for setting, value in delivery.reading.shown.items():
+                shown[_series(delivery.table, delivery.name)][setting].add(value)
+        return {
+            series: {setting: min(values) for setting, values in own.items() if len(values) == 1}
+            for series, own in shown.items()
+        }
+
+    def _read_first(self, number: int, candidate: Candidate) -> list[_Unread]:
+        """Reads the first table in the file, and gives what is left to read."""
+        tables: list[_Unread] = []
+        try:
+            tables += self._tables_in(candidate, number)
+            if tables:
+                self._read(tables[0], number, {})
+        except Undecided:
+            return tables
+        except Refusal as problem:
+            name, table = (tables[0].name, tables[0].match.layout.table) if tables else (candidate.name, None)
+            self.trouble(name, candidate.entry.name, problem, table)
+        return tables[1:]
+
+    def _tables_in(self, candidate: Candidate, number: int | None) -> Iterator[_Unread]:
+        """Of a workbook that is in the lake, only the sheets that are not."""
+        path, sha256, earlier = candidate.name, candidate.fetched.sha256, self._latest.get(candidate.name)
+        seen = self._ledger.files.get(candidate.entry.name, SourceFile(stamp=""))
+        try:
+            contents = self.identify(path, candidate.fetched.path, earlier)
+        except Unrelated as why:
+            seen.left_alone[path] = str(why)
+            seen.hashes.pop(path, None)
+            return
+        seen.left_alone |= {f"{path}/{sheet}": why for sheet, why in contents.left_alone.items()}
+        known = set()
+        if earlier and earlier.sha256 == sha256:
+            known = {d.reading.sheet for d in self._ledger.deliveries if d.sha256 == sha256 and not d.left_at}
+        for match in contents.matches:
+            if match.grid.sheet not in known:
+                name = f"{path}/{match.grid.sheet}" if len(contents.matches) > 1 else path
+                yield _Unread(candidate, name, match, number)
+                number = None
+
+    def _read(self, unread: _Unread, number: int, assumed: dict[str, str]) -> None:
+        candidate, name, match = unread.candidate, unread.name, unread.match
+        table, fetched, text = match.layout.table, candidate.fetched, self.new_folder()
+        if self._skips_rows:
+            years = dict.fromkeys([NO_YEAR, *self.lake.settings.years], 0)
+            reading = Reading(version="unread", rows=0, years=years, kinds=dict.fromkeys(match.positions, "empty"))
+        else:
+            reading = self.reader.read(candidate.name, match, number, text, assumed)
+        delivery = Delivery(
+            number=number,
+            batch=self._batch,
+            table=table,
+            name=name,
+            file=candidate.entry.name,
+            origin=candidate.origin_of(name),
+            sha256=fetched.sha256,
+            bytes=fetched.size,
+            seconds=round(candidate.seconds, 6),
+            bytes_per_second=round(fetched.size / candidate.seconds),
+            landed_at=datetime.now(UTC),
+            path=bronze_path(table, fetched.sha256, candidate.name),
+            reading=reading,
+            dated=date_in(name),
+        )
+        if not self._preview:
+            store_text(self.lake, delivery, text)
+            self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
+        self._ledger.deliveries.append(delivery)
+        self._ledger.arriving[number] = fetched.path
+        self._ledger.restored.pop(table, None)
+
+    def _note_replaced_parts(self, candidates: Sequence[Candidate]) -> None:
+        """A whole takes the place of what was delivered as its parts, and sheets that of their whole workbook."""
+        inside, entries = defaultdict(set), {candidate.entry.name: candidate.entry for candidate in candidates}
+        for delivery in self._ledger.landed().standing():
+            for folder in PurePosixPath(delivery.name).parents:
+                inside[str(folder)].add(delivery.name)
+        for new in (d for d in self._ledger.deliveries if d.number in self._ledger.arriving):
+            whole = self._latest.get(new.source_path)
+            if whole and whole.name == new.source_path != new.name and whole.sha256 != new.sha256:
+                new.replaces.append(whole.name)
+            new.replaces += sorted(inside[new.name].union(filter(self._latest.__contains__, entries[new.file].files)))
+
+    def read_again(self, deliveries: Sequence[Delivery]) -> None:
+        if deliveries:
+            self._start_engine()
+            with ThreadPoolExecutor(_CORES) as pool:
+                list(pool.map(self._read_again, deliveries))
+
+    def _read_again(self, delivery: Delivery) -> None:
+        try:
+            if not self._preview:
+                read_again(self.lake, self.reader, delivery)
+            elif self.reader.would_read_otherwise(delivery.name, delivery.table, delivery.reading):
+                delivery.reading.version = "unread"
+        except Refusal as problem:
+            self.trouble(delivery.name, "", problem, delivery.table)
