@@ -151,6 +151,11 @@ class Settings(BaseModel):
         return {name: _resolved(location, folder) for name, location in self.configuration.sources.items()}
 
     @property
+    def small_file_rows(self) -> float:
+        """A table this small is replaced rather than appended to, and files this small are compacted."""
+        return self.file_rows / 8
+
+    @property
     def years(self) -> range:
         """The yearly partitions."""
         return range(self.first_year, datetime.now(UTC).year + 1)

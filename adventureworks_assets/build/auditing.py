@@ -1,18 +1,16 @@
 """A table's checks, on files that are not published yet or on those that are."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.build.gold import awaits_a_file, inputs_for
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.errors import Refusal
-from adventureworks_assets.lake.delta import Snapshot
-from adventureworks_assets.lake.engine import in_partitions
+from adventureworks_assets.lake.delta import DataFile, Snapshot
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import (
     ADDED_UP,
@@ -50,7 +48,7 @@ def checks_of(table: Table) -> dict[str, str]:
     contract, names = table.contract, ["schema"]
     names += ["keys"] * bool(table.from_files or table.history_of or (contract and contract.key))
     names += ["foreign_keys", "known_members"] * bool(contract and contract.references and not table.history_of)
-    names += ["reconciled"] * bool(table.expected_totals or (contract and _sums(contract)))
+    names += ["reconciled"] * bool(table.expected_totals or (contract and contract.sums))
     names += ["row_accounting", "quarantine", "superseded", "safe_change"] * table.from_files
     return {name: _DESCRIPTIONS[name] for name in names}
 
@@ -61,49 +59,8 @@ def stored(lake: Lake, key: str) -> Snapshot:
     return snapshot
 
 
-def _sums(contract: Contract) -> dict[str, tuple[str, str]]:
-    """For each column that declares it, the input and column that it is the sum of."""
-    declared = {column.name: column.metadata.get("sum_of", "").partition(".") for column in contract.columns}
-    return {name: (source, column) for name, (source, _, column) in declared.items() if source}
-
-
-def expected_totals(
-    lake: Lake, plan: Plan, table: Table, partitions: Collection[int], given: Mapping[str, DataFrame] | None = None
-) -> dict[str, Any]:
-    """What these partitions must add up to; or what the rows must that were made from the `given` inputs."""
-    if "reconciled" not in checks_of(table) or awaits_a_file(lake, plan, table) or not table.contract:
-        return {}
-    whole = {name: lake.engine.table(stored(lake, plan.project[name].key)) for name in table.inputs}
-    inputs, sums = given or inputs_for(lake, plan, table, whole, partitions, 0), _sums(table.contract)
-    totals = table.expected_totals(**inputs).collect()[0].asDict() if table.expected_totals else {}
-    for name in sorted({source for source, _ in sums.values()}):
-        frame, source, build = inputs[name], plan.project[name], lake.tables.build(plan.project[name].key)
-        columns = {own: column for own, (summed, column) in sums.items() if summed == name}
-        aligned = bool(source.year_column) or not table.year_column
-        parts = (
-            [own for p, own in build.partitions.items() if own.rows and (p in partitions or not table.year_column)]
-            if build
-            else []
-        )
-        # What the input's commit recorded, which holds even if the engine were to miss a file.
-        if aligned and not given and all(part.totals.keys() >= set(columns.values()) for part in parts):
-            totals |= {own: sum(part.totals[column] for part in parts) for own, column in columns.items()}
-            continue
-        if not aligned and source.dated_by:
-            frame = frame.where(in_partitions(F.year(source.dated_by), partitions, lake.settings.years))
-        question = (
-            source.key,
-            str(build and build.built_at),
-            str(sorted(partitions)),
-            str(columns),
-            bool(table.year_column),
-        )
-        if given or question not in plan.sums:
-            plan.sums[question] = (
-                frame.agg(*[F.sum(column).alias(own) for own, column in columns.items()]).collect()[0].asDict()
-            )
-        totals |= plan.sums[question]
-    return totals
+def rows_by_year(files: list[DataFile]) -> Counter[int]:
+    return sum((Counter({file.year: file.rows}) for file in files), Counter())
 
 
 def audit(
@@ -112,10 +69,11 @@ def audit(
     table: Table,
     contract: Contract,
     frame: DataFrame,
-    rows: Mapping[int, int],
+    files: list[DataFile],
     expected: Mapping[str, Any],
 ) -> tuple[dict[int, Figures], list[Check]]:
-    """`rows` are those that the frame's files hold, by year."""
+    """Of a frame on these files."""
+    rows = rows_by_year(files)
     project, summed = plan.project, sorted(expected.keys() - {"rows"})
     referred = {} if table.history_of else {column: project[name] for column, name in contract.references.items()}
     dimensions = {

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 
 from adventureworks_assets.build.plan import Plan
-from adventureworks_assets.build.planning import is_published
+from adventureworks_assets.build.selection import is_published
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
 from adventureworks_assets.ingest.review import token_of
 from adventureworks_assets.lake.lake import Lake
@@ -28,22 +28,16 @@ def note_start(lake: Lake, plan: Plan, assets: Collection[str], years: Collectio
 def note_end(lake: Lake, plan: Plan, assets: Collection[str], failed: Mapping[str, Failure]) -> None:
     # The run's own failure matters more than a full disk's refusal to record it.
     with suppress(OSError, LakehouseError) if failed else nullcontext():
-        failures = lake.load(Failures)
-        ran = (lambda key: True) if plan.options.assets is None else assets.__contains__
-        failures.by_asset = {key: own for key, own in failures.by_asset.items() if not ran(key)} | dict(failed)
+        # A run that chose its own assets has dealt with all that failed before.
+        failures = Failures() if plan.options.assets is None and not failed else lake.load(Failures)
+        others = {key: own for key, own in failures.by_asset.items() if key not in assets}
+        failures.by_asset = (others if plan.options.assets is not None else {}) | dict(failed)
         if failed:
-            _hold(
-                lake,
-                plan,
-                any(failure.needs_a_person for key, failure in failed.items() if not key.startswith("bronze/")),
-            )
+            _hold(lake, plan, failed)
         else:
-            failures.unfinished = [key for key in failures.unfinished if not ran(key)]
-            if not failures.unfinished:
-                failures = Failures()
-            if plan.outputs:
-                served = lake.load(Served)
-                lake.save(served.model_copy(update={"outputs": served.outputs | plan.outputs}))
+            unfinished = [key for key in failures.unfinished if key not in assets]
+            failures = failures.model_copy(update={"unfinished": unfinished}) if unfinished else Failures()
+            _note_outputs(lake, plan)
         _note_published(lake, plan)
         lake.save(failures)
         if lake.ledger.landed().deliveries:
@@ -79,14 +73,21 @@ def _write_notice(lake: Lake, project: Project, failures: Failures) -> None:
         lake.inspector.seal(lake.dashboard_path)
 
 
-def _hold(lake: Lake, plan: Plan, refused: bool) -> None:
+def _hold(lake: Lake, plan: Plan, failed: Mapping[str, Failure]) -> None:
     """Where a table refuses its rows and no delivery is to blame, any unpublished one may be."""
+    refused = any(failure.needs_a_person for key, failure in failed.items() if not key.startswith("bronze/"))
     waits = [wait for waits in plan.waits.values() for wait in waits]
     blamed = plan.blamed | {delivery.number for wait in waits for delivery in wait.deliveries}
     lake.ledger.shown = {token_of(wait): wait.message for wait in waits} or lake.ledger.shown
     for delivery in lake.ledger.deliveries:
         if delivery.state != "published" and refused:
             delivery.state = "held" if delivery.number in blamed or not blamed else "new"
+
+
+def _note_outputs(lake: Lake, plan: Plan) -> None:
+    if plan.outputs:
+        served = lake.load(Served)
+        lake.save(served.model_copy(update={"outputs": served.outputs | plan.outputs}))
 
 
 def _note_published(lake: Lake, plan: Plan) -> None:

@@ -83,14 +83,14 @@ class Plan:
     left: dict[str, set[int]] = field(default_factory=dict)
     """The tables that are still stale after this run, with their years."""
     repairs: list[str] = field(default_factory=list)
-    damaged: set[str] = field(default_factory=set)
-    """The keys of the tables that need them."""
+    """What is damaged, in words."""
+    damaged: dict[str, set[int]] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
     """The fingerprints of the user's assets and checks that store nothing."""
     # Filled in as the run goes.
     row_changes: dict[str, RowChange] = field(default_factory=dict)
     differences: dict[str, Difference] = field(default_factory=dict)
-    sums: dict[tuple[object, ...], dict[str, Any]] = field(default_factory=dict)
+    sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""
     blamed: set[int] = field(default_factory=set)
     """The numbers of the deliveries that made a step fail."""

@@ -15,7 +15,8 @@ from adventureworks_assets.build.fingerprints import (
     stored_keys,
     warehouse_fingerprint,
 )
-from adventureworks_assets.build.planning import is_published, is_served, load_project, preview
+from adventureworks_assets.build.planning import load_project, preview
+from adventureworks_assets.build.selection import is_published, is_served
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Failures, Publication, PublishedTable, Served
 from adventureworks_assets.project import Project

@@ -1,6 +1,7 @@
 """What a table's step gives the IO manager where one frame does not say it all. Nothing in it is computed yet."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -17,6 +18,9 @@ class Accounting:
     checks: list[Check]
     quarantine: DataFrame | None = None
     """All of it, not only what is new."""
+
+    def of(self, partition: int) -> dict[str, Any]:
+        return self.partitions[partition].model_dump(include={"counts", "reasons", "nulled", "overruled"})
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pyspark.sql.functions as F
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
 from adventureworks_assets.build.plan import Plan, Work
-from adventureworks_assets.build.planning import changed_deliveries
 from adventureworks_assets.build.rows import Accounting, Append, Replace
+from adventureworks_assets.build.staleness import changed_deliveries
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.judging import Judged, Tally, set_aside
 from adventureworks_assets.ingest.review import safe_change

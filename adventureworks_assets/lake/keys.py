@@ -34,6 +34,9 @@ class Keys:
         near = rows.where(F.col(self.columns[0]).between(F.lit(self.least), F.lit(self.greatest)))
         return near.join(self.frame, self.columns, "left_semi").select(*rows.columns)
 
+    def rows_not_in(self, rows: DataFrame) -> DataFrame:
+        return rows.join(self.frame, self.columns, "left_anti").select(*rows.columns)
+
     def may_be_in(self, file: DataFile) -> bool:
         least, greatest = file.ranges.get(self.columns[0], (self.least, self.greatest))
         return self.least is not None and least <= self.greatest and self.least <= greatest

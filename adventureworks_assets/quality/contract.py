@@ -140,6 +140,12 @@ class Contract:
         self.rules = [rule for column in self.columns for rule in column.rules]
         self.references = {c.name: c.metadata["references"] for c in self.columns if "references" in c.metadata}
         self.adding = [column.name for column in self.columns if "adds_up" in column.metadata]
+        self.sums: dict[str, dict[str, str]] = {}
+        """By input, the columns that add up to one of its columns."""
+        for column in self.columns:
+            if "sum_of" in column.metadata:
+                source, _, summed = column.metadata["sum_of"].partition(".")
+                self.sums.setdefault(source, {})[column.name] = summed
         self.struct = T.StructType([T.StructField(column.name, column.type) for column in self.columns])
 
     @classmethod

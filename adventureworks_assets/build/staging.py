@@ -1,0 +1,98 @@
+"""Writing a table's next version to files that no reader sees."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pyspark.sql.functions as F
+import pyspark.sql.types as T
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.fingerprints import partition_of
+from adventureworks_assets.build.rows import Append, Replace
+from adventureworks_assets.errors import Unavailable
+from adventureworks_assets.lake.delta import DataFile, Snapshot
+from adventureworks_assets.lake.engine import in_partitions, union
+from adventureworks_assets.lake.keys import Keys
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.quality.audit import conform, pandera_check
+from adventureworks_assets.quality.checks import require
+from adventureworks_assets.quality.contract import Contract
+
+_SMALL_FILES = 16
+"""An append compacts a year's small files once there are this many."""
+
+
+def rows_in(files: list[DataFile]) -> int:
+    return sum(file.rows for file in files)
+
+
+@dataclass(frozen=True)
+class Staged:
+    new: list[DataFile]
+    kept: list[DataFile]
+    gone: DataFrame | None
+    """The rows that leave the table."""
+    gone_rows: int
+    rewritten: list[DataFile] = field(default_factory=list)
+    """Rows that stay, in new files."""
+
+
+@dataclass(frozen=True)
+class Stager:
+    lake: Lake
+    table: Table
+    contract: Contract
+
+    def replace(self, before: Snapshot | None, rows: Replace) -> Staged:
+        table, years, new = self.table, self.lake.settings.years, []
+        for batch, result in rows.frames.items():
+            frame = self._conforming(result)
+            # Silver was given only the batch's rows. Gold also makes some for other years, from whole inputs.
+            if table.year_column and not table.from_files:
+                frame = frame.where(in_partitions(F.col(table.year_column), batch, years))
+            new += self._write(frame, next(iter(batch)) if len(batch) == 1 else None)
+        if before is None:
+            return Staged(new, [], None, 0)
+        replaced = frozenset[int]().union(*rows.frames)
+        gone = [file for file in before.data_files if partition_of(table, file.year, years) in replaced]
+        return Staged(new, _without(before, gone), self.lake.engine.table(before, gone), rows_in(gone))
+
+    def append(self, before: Snapshot, rows: Append) -> Staged:
+        """Only the files that hold one of the keys are written again, and small ones once there are many."""
+        engine, keys = self.lake.engine, rows.keys
+        new, near = self._write(self._conforming(rows.frame)), list(filter(keys.may_be_in, before.data_files))
+        gone, gone_files = (
+            engine.keep_files(keys.rows_in(engine.table(before, near))) if near else (engine.table(before, []), [])
+        )
+        hit = self._holding(before, near, keys) if gone_files else []
+        small = [file for file in before.data_files if file.rows < self.lake.settings.small_file_rows]
+        crowded = {year for year, files in Counter(file.year for file in small).items() if files >= _SMALL_FILES}
+        hit, rewritten = list(dict.fromkeys(hit + [file for file in small if file.year in crowded])), []
+        for year in sorted({file.year for file in hit}):
+            held = engine.table(before, [file for file in hit if file.year == year])
+            rewritten += self._write(keys.rows_not_in(held), year)
+        if (found := rows_in(rewritten)) != (wanted := rows_in(hit) - rows_in(gone_files)):
+            raise Unavailable(f"{self.table.key}: {wanted:,} rows were to be kept, but {found:,} were written.")
+        return Staged(new, _without(before, hit), gone, rows_in(gone_files), rewritten)
+
+    def _holding(self, before: Snapshot, files: list[DataFile], keys: Keys) -> list[DataFile]:
+        numbered = union(
+            self.lake.engine.table(before, [file]).select(*keys.columns, F.lit(n).alias("_file"))
+            for n, file in enumerate(files)
+        )
+        return [files[n] for (n,) in keys.rows_in(numbered).select("_file").distinct().collect()]
+
+    def _conforming(self, result: DataFrame) -> DataFrame:
+        frame = conform(result, self.contract)
+        require([pandera_check(self.table.key, frame, self.contract)])
+        return frame
+
+    def _write(self, frame: DataFrame, only_year: int | None = None) -> list[DataFile]:
+        ranged = [c.name for c in self.contract.columns if c.name in self.contract.key or c.type == T.DateType()]
+        return self.lake.engine.write(frame, self.table.year_column, only_year, ranged)
+
+
+def _without(snapshot: Snapshot, files: list[DataFile]) -> list[DataFile]:
+    left_out = set(files)
+    return [file for file in snapshot.data_files if file not in left_out]

@@ -1,0 +1,134 @@
+"""Which partitions of each table are stale or damaged, and whether to append to them or replace them."""
+
+from collections import Counter
+
+from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.fingerprints import Fingerprints, fingerprints, partition_of, stored_fingerprints
+from adventureworks_assets.build.plan import Plan, Work
+from adventureworks_assets.digest import digest
+from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.ledger import Delivery, Ledger
+from adventureworks_assets.lake.records import REST, Build
+
+_LARGEST_APPEND = 0.1
+"""Of a table's rows. Replacing years is cheaper for more than that."""
+
+
+def changed_deliveries(before: Ledger, after: Ledger, table: str) -> list[Delivery]:
+    """Those that count in only one of the two."""
+    old, new = ({d.number: d for d in ledger.counting(table)} for ledger in (before, after))
+    return [delivery for number, delivery in (old | new).items() if (number in old) != (number in new)]
+
+
+def plan_tables(lake: Lake, plan: Plan) -> None:
+    planner = _TablePlanner(lake, plan)
+    for table in plan.project.tables:
+        planner.plan(table)
+
+
+class _TablePlanner:
+    def __init__(self, lake: Lake, plan: Plan) -> None:
+        self._lake, self._plan, self._project = lake, plan, plan.project
+        self._stored = {table.name: stored_fingerprints(lake, table.key) for table in plan.project.tables}
+        self._current: dict[str, Fingerprints] = {}
+        """What each table would be built from if this run built everything."""
+        self._rows: dict[str, Counter[int]] = {}
+
+    def plan(self, table: Table) -> None:
+        plan, options, stored = self._plan, self._plan.options, self._stored[table.name]
+        self._rows[table.name] = self._rows_by_year(table)
+        if table.from_files and plan.scan.troubles(table.name):
+            plan.fingerprints[table.name] = self._current[table.name] = stored
+            return
+        wanted = current = self._current[table.name] = self._fingerprints(table, self._current)
+        if any(plan.fingerprints[name] != self._current[name] for name in self._project.upstream(table)):
+            wanted = self._fingerprints(table, plan.fingerprints)
+        forced = set(wanted) if options.full or options.rebuild else set()
+        forced |= self._damaged(table, wanted)
+        stale = forced | {part for part in wanted if stored.get(part) != wanted[part]}
+        chosen = {part: wanted[part] for part in stale if self._is_selected(table, part)}
+        after = plan.fingerprints[table.name] = {part: stored[part] for part in wanted if part in stored} | chosen
+        left = {part for part in current if after.get(part) != current[part]}
+        if left := left | (plan.damaged.get(table.key, set()) - chosen.keys()):
+            plan.left[table.key] = left
+        if chosen:
+            appends = not forced and chosen.keys() == stale and self._can_append(table)
+            plan.work[table.key] = Work(chosen, appends, self._batches(table, set(chosen)))
+
+    def _fingerprints(
+        self, table: Table, inputs: dict[str, Fingerprints], ledger: Ledger | None = None
+    ) -> Fingerprints:
+        return fingerprints(self._project, ledger or self._lake.ledger, table, inputs)
+
+    def _is_selected(self, table: Table, part: int) -> bool:
+        options, key = self._plan.options, self._project.asset_key(table.name).to_user_string()
+        return options.selects(key) and (options.years is None or part == REST or part in options.years)
+
+    def _damaged(self, table: Table, wanted: Fingerprints) -> set[int]:
+        """The partitions to build again whatever their fingerprints."""
+        damaged = {partition_of(table, year, self._lake.settings.years) for year in self._damage_in(table.key, wanted)}
+        # Quarantine is written whole, with any part of its table.
+        if table.from_files:
+            outdated = self._stored[table.name] == wanted and not self._has_its_quarantine(table)
+            if self._damage_in(f"quarantine/{table.name}", wanted) or outdated:
+                damaged.add(REST)
+        if damaged:
+            self._plan.damaged[table.key] = damaged
+        return damaged
+
+    def _damage_in(self, key: str, wanted: Fingerprints) -> dict[int, str]:
+        lake, found = self._lake, {}
+        if snapshot := lake.tables.get(key):
+            found = lake.inspector.damage_in(snapshot)
+        elif lake.store.files(key):
+            found = dict.fromkeys(wanted, f"the Delta log of {key} is missing or damaged")
+        self._plan.repairs += dict.fromkeys(found.values())
+        return found
+
+    def _has_its_quarantine(self, table: Table) -> bool:
+        return stored_fingerprints(self._lake, f"quarantine/{table.name}") == {REST: digest(self._stored[table.name])}
+
+    def _rows_by_year(self, table: Table) -> Counter[int]:
+        """About how many its build will read."""
+        if table.from_files:
+            parts = [Counter(delivery.reading.years) for delivery in self._lake.ledger.counting(table.name)]
+        else:
+            parts = [self._rows[name] for name in table.inputs[:1] if self._project[name].year_column]
+        return sum(parts, Counter())
+
+    def _batches(self, table: Table, chosen: set[int]) -> tuple[frozenset[int], ...]:
+        rows, limit = self._rows[table.name], self._lake.engine.batch_rows
+        groups: list[set[int]] = [set()]
+        for part in sorted(chosen, key=lambda part: rows[part]):
+            if groups[-1] and rows[part] + sum(rows[other] for other in groups[-1]) > limit:
+                groups.append(set())
+            groups[-1].add(part)
+        return tuple(map(frozenset, groups))
+
+    def _can_append(self, table: Table) -> bool:
+        """Only onto a table that is just what its earlier inputs give."""
+        build = self._lake.tables.build(table.key)
+        if build is None or not (table.contract and table.contract.key):
+            return False
+        if table.from_files:
+            return self._has_small_change(table, build)
+        changing = [
+            name for name in self._project.upstream(table) if self._plan.fingerprints[name] != self._stored[name]
+        ]
+        if not (changing and all(self._follows_appends(table, self._project[name]) for name in changing)):
+            return False
+        return self._stored[table.name] == self._fingerprints(table, self._stored)
+
+    def _has_small_change(self, table: Table, build: Build) -> bool:
+        ledger = self._lake.ledger
+        earlier = ledger.only(lambda delivery: delivery.number <= build.last_delivery)
+        changed = sum(delivery.reading.rows for delivery in changed_deliveries(earlier, ledger, table.name))
+        if build.rows <= self._lake.settings.small_file_rows or not 0 < changed <= _LARGEST_APPEND * build.rows:
+            return False
+        as_it_was = self._fingerprints(table, self._plan.fingerprints, earlier)
+        return self._stored[table.name] == as_it_was and self._has_its_quarantine(table)
+
+    def _follows_appends(self, table: Table, source: Table) -> bool:
+        work, columns = self._plan.work.get(source.key), source.contract.names if source.contract else []
+        takes_groups = table.incremental_by in columns and source.name in table.inputs and not table.years_back
+        return takes_groups and work is not None and work.appends
