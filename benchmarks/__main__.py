@@ -1,8 +1,10 @@
+import compileall
 import subprocess
 
 import click
 
-from benchmarks import builds, cluster, interfaces, serving, shapes
+from adventureworks_assets_tests.support.project import ROOT
+from benchmarks import builds, cluster, dashboard, interfaces, serving, shapes
 from benchmarks.harness import PEERS
 
 scales = click.option("--scale", "scales", type=int, multiple=True, default=[1], help="Can be repeated.")
@@ -14,25 +16,53 @@ def benchmarks() -> None:
         click.echo("Skipped: the benchmarks need the real files and the peers in ../shared.")
         raise SystemExit
     subprocess.run([PEERS / "run", "setup"], check=True)
+    # As an installed package is, also where Python is told to write no bytecode.
+    compileall.compile_dir(ROOT / "adventureworks_assets", quiet=1)
 
 
 @benchmarks.command()
 @scales
-@click.option("--peers", default="stock,spark,dbt,duckdb", show_default=True)
+@click.option("--peers", default="stock,spark,dbt,duckdb,release", show_default=True)
 @click.option("--repeat", default=1, help="The median counts.")
 @click.option("--spark", default="embedded", show_default=True)
 def build(scales: list[int], peers: str, repeat: int, spark: str) -> None:
-    """A full build beside the peers; with dbt among them, incremental runs too."""
+    """A full build beside the peers; with dbt among them, a new day and corrections too."""
     for scale in scales:
         builds.build(scale, list(filter(None, peers.split(","))), repeat, spark)
 
 
+@benchmarks.command()
+@scales
+@click.option("--count", default=100, show_default=True)
+def deliveries(scales: list[int], count: int) -> None:
+    """The first and the last of many days' deliveries."""
+    for scale in scales:
+        builds.many_deliveries(scale, count)
+
+
+@benchmarks.command()
+@scales
+def again(scales: list[int]) -> None:
+    """A large file, sent again with a few changes."""
+    for scale in scales:
+        builds.sent_again(scale)
+
+
 @benchmarks.command("shapes")
 @scales
-def other_shapes(scales: list[int]) -> None:
-    """Day-first files, bad rows, many customers, many years and many files."""
+@click.option("--only", multiple=True, help="A word of the shape's name. Can be repeated.")
+def other_shapes(scales: list[int], only: list[str]) -> None:
+    """Other spellings and containers, bad rows, price lists, many customers, many years and many files."""
     for scale in scales:
-        shapes.shapes(scale)
+        shapes.shapes(scale, only)
+
+
+@benchmarks.command("dashboard")
+@scales
+def in_a_browser(scales: list[int]) -> None:
+    """The dashboard's size, and its time to open and to filter. Needs chromium."""
+    for scale in scales:
+        dashboard.dashboard(scale)
 
 
 @benchmarks.command("interfaces")

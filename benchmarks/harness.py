@@ -1,7 +1,10 @@
 """Timing a process with its children, and the data to time it on."""
 
+import compileall
+import os
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -9,13 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import gettempdir
+from typing import Any
 
 import psutil
 
 from adventureworks_assets.digest import file_sha256
 from adventureworks_assets_tests.support.figures import PUBLISHED_TOTALS, SHARED
-from adventureworks_assets_tests.support.project import Project
+from adventureworks_assets_tests.support.project import BIN, ROOT, Project
 
+RELEASE = "805c3ac"
 WORK = Path(gettempdir(), "adventureworks-benchmarks")
 PEERS, REAL = SHARED / "peers", SHARED / "data/aw2015"
 
@@ -70,9 +75,26 @@ def fresh(name: str, source: Path) -> Project:
     return project
 
 
-def peer(name: str, source: Path) -> Cost:
-    command = [PEERS / "run", name, source, fresh("peer", source).lake]
-    return measure(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
+def peer(name: str, source: Path, *more: str) -> Cost:
+    """With `more`, into the peer's last build."""
+    lake = WORK / "peer/lake" if more else fresh("peer", source).lake
+    return _measure_command([PEERS / "run", name, source, lake, *more])
+
+
+def release(project: Project, *arguments: str) -> Cost:
+    """The last release, from this repository's history, on the same libraries."""
+    folder = WORK / f"release-{RELEASE}"
+    if not folder.exists():
+        subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", RELEASE], check=True)
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", folder, "plotly"], check=True)
+        compileall.compile_dir(folder / "adventureworks_assets", quiet=1)
+    variables = os.environ | project.variables | {"PYTHONPATH": str(folder)}
+    return _measure_command([BIN / "adventureworks", *arguments], env=variables, cwd=project.folder)
+
+
+def _measure_command(command: list, **options: Any) -> Cost:
+    return measure(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options))
 
 
 def scaled(scale: int) -> Path:

@@ -13,7 +13,7 @@ def serving(scale: int, bulk: bool) -> None:
     process.wait()
     dashboard, whole = moments["built gold/dashboard"] - moments["built gold/warehouse"], time.perf_counter() - started
     size = (project.lake / "dashboard.html").stat().st_size / 1e6
-    print(f"x{scale} dashboard: {dashboard:.2f} s, {dashboard / whole:.1%} of the build, {size:.2f} MB")
+    print(f"x{scale} the dashboard's step: {dashboard:.2f} s, {dashboard / whole:.1%} of the build, {size:.2f} MB")
     query = "select category_name, sum(revenue) from gold.product_performance group by 1"
     report(f"x{scale} sql on a mart", typical([ours(project, "sql", query) for _ in range(5)]))
     if bulk:

@@ -1,9 +1,11 @@
 """Data of other shapes and spellings, each against the clean files of about the same size."""
 
+import os
 import random
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from itertools import groupby
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import pyarrow.parquet as pq
 from deltalake import write_deltalake
 
 from adventureworks_assets.sample.generator import generate
+from adventureworks_assets_tests.support.project import read_rows, write_rows
 from benchmarks.harness import WORK, fresh, ours, report, require_figures, scaled
 
 
@@ -62,6 +65,15 @@ def a_file_a_day(folder: Path, scale: int) -> None:
         path.unlink()
 
 
+def twelve_price_lists(folder: Path, scale: int) -> None:
+    """Every product's price rises every other month."""
+    shutil.copytree(scaled(scale), folder, copy_function=shutil.copyfile if scale == 1 else os.link)
+    header, *rows = read_rows(folder / "AdventureWorks_Products.csv")
+    for n in range(1, 12):
+        dearer = [[*row[:-1], Decimal(row[-1]) + n] for row in rows]
+        write_rows(folder / f"Products_{2015 + (6 + 2 * n) // 12}-{(6 + 2 * n) % 12 + 1:02}.csv", [header, *dearer])
+
+
 def a_zip(folder: Path, scale: int) -> None:
     shutil.make_archive(str(folder / "everything"), "zip", scaled(scale))
 
@@ -85,12 +97,12 @@ def partitioned_parquet(folder: Path, scale: int) -> None:
 
 
 SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows, a_zip, a_delta_table, partitioned_parquet]
-SHAPES = [*SAME_FIGURES, two_million_customers, twelve_years, four_years, a_file_a_day]
+SHAPES = [*SAME_FIGURES, twelve_price_lists, two_million_customers, twelve_years, four_years, a_file_a_day]
 
 
-def shapes(scale: int) -> None:
+def shapes(scale: int, only: list[str]) -> None:
     clean = report(f"x{scale} clean", ours(fresh("shape", scaled(scale)), "run"))
-    for make in SHAPES:
+    for make in (make for make in SHAPES if not only or any(word in make.__name__ for word in only)):
         if not (folder := WORK / f"{make.__name__}-x{scale}").exists():
             make(folder, scale)
         project = fresh("shape", folder)

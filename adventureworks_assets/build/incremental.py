@@ -34,7 +34,7 @@ def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frame
         return step.groups_anew()
     else:
         rows = step.with_difference_added()
-    return rows and Replace({frozenset(work.fingerprints): rows})
+    return Replace({frozenset(work.fingerprints): rows}) if rows else None
 
 
 class _Increment:

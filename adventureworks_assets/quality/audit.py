@@ -126,7 +126,7 @@ class Auditor:
             counts.append(hashes.select(F.lit(_KEYS).alias("what"), MEMBERS))
         # One query finds whether anything is wrong; what is wrong is asked only then.
         together = reduce(lambda one, other: one.union(other), counts) if rows and counts else None
-        found = dict(together.groupBy("what").agg(F.sum(MEMBERS)).collect()) if together else {}
+        found: dict[str, int] = dict(together.groupBy("what").agg(F.sum(MEMBERS)).collect()) if together else {}
         broken = self._broken_rules(frame) if _RULES in found else []
         # As many hashes as rows prove the key unique.
         repeated = self._repeated(frame) if found.get(_KEYS, rows) != rows else []
