@@ -79,6 +79,9 @@ def _hold(lake: Lake, plan: Plan, failed: Mapping[str, Failure]) -> None:
     waits = [wait for waits in plan.waits.values() for wait in waits]
     blamed = plan.blamed | {delivery.number for wait in waits for delivery in wait.deliveries}
     lake.ledger.shown = {token_of(wait): wait.message for wait in waits} or lake.ledger.shown
+    if waits:
+        # The answer has to find the years that the change was shown with.
+        lake.ledger.first_year = min(filter(None, [lake.ledger.first_year, lake.settings.first_year]))
     for delivery in lake.ledger.deliveries:
         if delivery.state != "published" and refused:
             delivery.state = "held" if delivery.number in blamed or not blamed else "new"
