@@ -12,6 +12,7 @@ from adventureworks_assets.build.fingerprints import Fingerprints
 from adventureworks_assets.ingest.changes import Wait
 from adventureworks_assets.ingest.delivered import Delivered
 from adventureworks_assets.ingest.scan import Scan
+from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.project import Project
 
@@ -55,8 +56,8 @@ class RowChange:
 
     before: DataFrame
     after: DataFrame
-    whole_by: list[str]
-    """Both hold every row with one of their values in these columns."""
+    keys: Keys
+    """Both hold every row that has one of these."""
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,14 @@ class Plan:
     left: dict[str, set[int]] = field(default_factory=dict)
     """The tables that are still stale after this run, with their years."""
     repairs: list[str] = field(default_factory=list)
-    damaged: set[str] = field(default_factory=set)
-    """The keys of the tables that need them."""
+    """What is damaged, in words."""
+    damaged: dict[str, set[int]] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
     """The fingerprints of the user's assets and checks that store nothing."""
     # Filled in as the run goes.
     row_changes: dict[str, RowChange] = field(default_factory=dict)
     differences: dict[str, Difference] = field(default_factory=dict)
-    sums: dict[tuple[object, ...], dict[str, Any]] = field(default_factory=dict)
+    sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""
     blamed: set[int] = field(default_factory=set)
     """The numbers of the deliveries that made a step fail."""
