@@ -57,6 +57,7 @@ class Recogniser:
         for delivery in present.deliveries:
             self._by_path[delivery.source_path].append(delivery)
         self._withdrawn = {d.sha256 for d in present.deliveries if d.withdrawn_at} - self._twins.keys()
+        self._withdrawn |= ledger.withdrawn_unread.keys()
         self._taken: dict[str, str] = {}
 
     def new_content(self, complete: Collection[str]) -> list[Candidate]:

@@ -56,6 +56,8 @@ def _find(candidates: list[Delivery], file: str, missing: str) -> list[Delivery]
 
 def withdraw(lake: Lake, project: Project, file: str, undo: bool = False) -> list[Delivery]:
     """Its bronze copy stays."""
+    if _withdraw_unread(lake, file, undo):
+        return []
     if undo:
         withdrawn = sorted((d for d in lake.ledger.deliveries if d.withdrawn_at), key=lambda d: str(d.withdrawn_at))
         return _toggle(lake, _find(withdrawn, file, f"No delivery of {file} is withdrawn."))
@@ -68,6 +70,23 @@ def withdraw(lake: Lake, project: Project, file: str, undo: bool = False) -> lis
                 f"{delivery.name} is the only delivery of {delivery.table}, which is required. Replace it instead."
             )
     return _toggle(lake, chosen)
+
+
+def _withdraw_unread(lake: Lake, file: str, undo: bool) -> bool:
+    """A file that the last run could not read has no delivery, and an earlier one of its path has to stay."""
+    ledger, seen = lake.ledger, lake.ledger.files.get(file)
+    if undo:
+        contents = {sha256 for sha256, name in ledger.withdrawn_unread.items() if name == file}
+        ledger.withdrawn_unread = {sha256: name for sha256, name in ledger.withdrawn_unread.items() if name != file}
+    else:
+        refused = seen.hashes.values() if seen and not seen.stamp else ()
+        contents = set(refused) - {delivery.sha256 for delivery in ledger.deliveries}
+        ledger.withdrawn_unread |= dict.fromkeys(contents, file)
+    if contents:
+        ledger.forget_files(contents)
+        lake.report(f"{file}, which could not be read, is {'no longer ' if undo else ''}left alone")
+        lake.save_ledger()
+    return bool(contents)
 
 
 def _toggle(lake: Lake, deliveries: list[Delivery]) -> list[Delivery]:

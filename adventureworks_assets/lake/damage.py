@@ -38,10 +38,8 @@ class Inspector:
                 damage[file.year] = f"{file.key} is missing"
             elif present[file.key].size != file.size or not self.is_intact(present[file.key]):
                 damage[file.year] = f"{file.key} is cut off or garbled"
-        if snapshot.build and snapshot.build.rows != rows.total():
-            cause = (
-                f"the Delta log of {snapshot.key} lists {rows.total():,} rows, not the {snapshot.build.rows:,} built"
-            )
+        if snapshot.build and not (snapshot.build.rows == rows.total() and snapshot.is_as_committed):
+            cause = f"the Delta log of {snapshot.key} is not as it was written"
             damage |= dict.fromkeys([*rows, *snapshot.build.partitions], cause)
         return damage
 

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -13,11 +14,12 @@ from deltalake import CommitProperties, DeltaTable, Schema
 from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
+from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Unavailable, redact
 from adventureworks_assets.lake.records import REST, Build
 from adventureworks_assets.storage import Store
 
-BUILD_KEY = "adventureworks"
+BUILD_KEY, _CHECKSUM_KEY = "adventureworks", "adventureworks_checksum"
 _JOURNALS = "_work/commits"
 _CHANGE_NO_ROW = {"OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES"}
 
@@ -45,9 +47,20 @@ def year_in(path: str, year_column: str | None) -> int:
     return int(value) if value.isdigit() else REST
 
 
-def carrying(build: Build | None) -> CommitProperties:
-    metadata = {BUILD_KEY: build.model_dump_json(exclude_defaults=True)} if build else None
-    return CommitProperties(custom_metadata=metadata)
+def carrying(build: Build | None, files: Sequence[DataFile] | None = None) -> CommitProperties:
+    metadata = {BUILD_KEY: build.model_dump_json(exclude_defaults=True)} if build else {}
+    if files is not None:
+        metadata[_CHECKSUM_KEY] = _checksum(metadata[BUILD_KEY], files)
+    return CommitProperties(custom_metadata=metadata or None)
+
+
+def _checksum(record: str, files: Sequence[DataFile]) -> str:
+    """A Delta log has none of its own, and can be cut off or garbled and still be read."""
+
+    def exact(file: DataFile) -> dict[str, tuple[Any, Any]]:
+        return {name: ends for name, ends in file.ranges.items() if type(ends[0]) in (int, str, date)}
+
+    return digest(record, sorted(digest(file.key.rpartition("/")[2], file.rows, exact(file)) for file in files))
 
 
 def build_in(commit: dict[str, Any]) -> Build | None:
@@ -55,6 +68,10 @@ def build_in(commit: dict[str, Any]) -> Build | None:
         return Build.model_validate_json(commit[BUILD_KEY])
     except (KeyError, ValueError):
         return None
+
+
+def _is_upkeep(commit: dict[str, Any]) -> bool:
+    return BUILD_KEY not in commit and commit.get("operation") in _CHANGE_NO_ROW
 
 
 def _shape(schema_json: str) -> list[tuple[str, Any]]:
@@ -71,10 +88,14 @@ class Snapshot:
         self.year_column: str | None = next(iter(delta.metadata().partition_columns), None)
 
     @cached_property
+    def _last(self) -> dict[str, Any]:
+        return next(iter(self.delta.history(1)), {})
+
+    @cached_property
     def commit(self) -> dict[str, Any]:
         """The last that can have changed a row. Another tool's upkeep is passed over."""
-        commits = (commit for limit in (1, None) for commit in self.delta.history(limit))
-        return next((c for c in commits if BUILD_KEY in c or c.get("operation") not in _CHANGE_NO_ROW), {})
+        commits = self.delta.history() if _is_upkeep(self._last) else [self._last]
+        return next((commit for commit in commits if not _is_upkeep(commit)), {})
 
     @cached_property
     def build(self) -> Build | None:
@@ -97,6 +118,12 @@ class Snapshot:
             )
             for path, size, rows, *ends in zip(*(actions.column(name).to_pylist() for name in wanted), strict=True)
         ]
+
+    @cached_property
+    def is_as_committed(self) -> bool:
+        """After another tool's upkeep, only the number of rows can tell."""
+        last = self._last
+        return _CHECKSUM_KEY not in last or last[_CHECKSUM_KEY] == _checksum(last.get(BUILD_KEY, ""), self.data_files)
 
     @property
     def files(self) -> dict[int, list[str]]:
@@ -125,7 +152,7 @@ class _Uncommitted(Snapshot):
 
     def __init__(self, key: str, commit: Commit) -> None:
         self.key, self.version, self.schema_json, self.year_column = key, -1, commit.schema_json, commit.year_column
-        self.build, self.data_files = commit.build, commit.kept + commit.added
+        self.build, self.data_files, self.is_as_committed = commit.build, commit.kept + commit.added, True
 
 
 class Tables:
@@ -180,7 +207,7 @@ class Tables:
             self._store.move(file.key, f"{key}/{path}")
         actions: list[Any] = [_addition(file, path, year_column) for file, path in paths.items()]
         schema, partition_by = Schema.from_json(commit.schema_json), [year_column] if year_column else []
-        record = carrying(commit.build)
+        record = carrying(commit.build, commit.kept + commit.added)
         self._renew_lock()
         if key in self.unreadable:
             self._store.clear(f"{key}/_delta_log")

@@ -131,6 +131,8 @@ class Ledger(BaseModel):
     generated: bool = False
     deliveries: list[Delivery] = []
     files: dict[str, SourceFile] = {}
+    withdrawn_unread: dict[str, str] = {}
+    """By its hash, the file of each content that could not be read, and was withdrawn for that."""
     restored: dict[str, datetime] = {}
     """For a restored table, the moment whose deliveries count."""
     shown: dict[str, str] = {}

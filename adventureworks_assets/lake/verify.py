@@ -48,7 +48,8 @@ def problems_in(lake: Lake) -> Iterator[str]:
 
 def _derived(lake: Lake) -> Iterator[str]:
     published = lake.load(Served).warehouse
-    for delivery in lake.ledger.current():
+    # A ledger of format 1 has no serial, and no text copy of that format is used again.
+    for delivery in lake.ledger.current() if lake.ledger.serial else ():
         if delivery.reading.rows and delivery.text_folder not in lake.text_copies:
             yield f"the text copy of {delivery.name} is missing or damaged; {_REBUILD}"
     for key in dict.fromkeys([*delta_keys(lake), *(published.tables if published else ())]):
