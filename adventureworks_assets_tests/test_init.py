@@ -1,14 +1,17 @@
 """`adventureworks init`: what it proposes, and that its project runs untouched."""
 
 import io
+import re
 import subprocess
 import tomllib
 import zipfile
 from datetime import date
 from decimal import Decimal
 
+import dagster as dg
 import duckdb
 import openpyxl
+import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,7 +23,9 @@ from adventureworks_assets.scaffold import profiling
 from adventureworks_assets.scaffold.project import create_project
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.folder import FolderSource
-from adventureworks_assets_tests.support.project import BIN, write_rows
+from adventureworks_assets_tests.support.daemon import Daemon
+from adventureworks_assets_tests.support.project import BIN, Project, write_rows
+from adventureworks_assets_tests.support.servers import postgres
 
 HOSTILE = '"""); raise SystemExit(1) # \\ {{ 7*7 }}\u202e\nnext line'
 ODD = ["", "class", "2020", "µg/m²", "Größe", "validate", "pa", "Margin %", "Margin $", "order", "x" * 90, HOSTILE]
@@ -108,6 +113,38 @@ def test_a_project_on_awkward_files_runs_untouched(tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.needs("postgres")
+def test_every_command_works_in_a_new_project(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    write(project.source, {"trips_2024-01.csv": trips(1), "stations.csv": [["StationId", "Name"], [1, "Harbour"]]})
+    init(tmp_path / "bikes", project.source)
+    stations = tmp_path / "bikes/tables/stations.py"
+    stations.write_text(stations.read_text().replace("(Stations)", "(Stations, history=True)"))
+    monkeypatch.chdir(tmp_path / "bikes")
+    with postgres() as url, dg.DagsterInstance.ephemeral() as instance:
+        project.settings["postgres_url"] = url
+        said = project.run()
+        write(
+            project.source,
+            {"trips_2024-02.csv": trips(2), "stations_2024-02.csv": [["StationId", "Name"], [1, "Pier"]]},
+        )
+        daemon = Daemon(project, instance)
+        assert daemon.execute(daemon.tick()).success
+        assert isinstance(daemon.tick(), str)
+        with psycopg.connect(url) as database:
+            assert database.execute("select sum(row_count) from bikes.trips_summary").fetchall() == [(40,)]
+        names = project.cli("sql", "select name from silver.stations_history order by valid_from", "--format", "csv")
+        assert names.replace('"', "").split() == ["name", "Harbour", "Pier"]
+        said += project.cli("export", "silver.trips", tmp_path / "out")
+        assert [len(path.read_text().splitlines()) for path in (tmp_path / "out").rglob("*.csv")] == [41]
+        assert "trips_2024-02.csv" in project.cli("trace", "trips", 205)
+        said += project.cli("withdraw", "trips_2024-02.csv") + project.cli("status")
+        assert project.value("select count(*) from silver.trips") == 20
+        said += project.cli("withdraw", "trips_2024-02.csv", "--undo") + project.cli("table", "history", "silver.trips")
+        assert project.value("select count(*) from silver.trips") == 40
+        assert not re.search("(?i)sales|revenue|product|customer|dashboard|sample", said + daemon.everything_stored())
+
+
 def test_keys(tmp_path):
     days = [f"2024-01-{n + 10}" for n in range(12)]
     tables = proposed(
@@ -127,6 +164,11 @@ def test_keys(tmp_path):
     assert "sku may be the key" in tables["stock"].doubts[0]
     forms = tomllib.loads((tmp_path / "project/adventureworks.toml").read_text())["files"]
     assert forms["stock_*.csv"] == {"mode": "append"}
+
+
+def test_numbers_in_any_spelling_are_numbers(tmp_path):
+    [table] = proposed(tmp_path, {"air.csv": [["Place", "Pressure"], ["a", "1e3"], ["b", ".5"], ["c", 999.5]]}).values()
+    assert table.files[0].profile.rows["pressure"].to_pylist() == [1000, 0.5, 999.5]
 
 
 def test_files_of_one_kind_share_a_table_whatever_their_names(tmp_path):

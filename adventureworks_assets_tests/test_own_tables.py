@@ -252,7 +252,13 @@ def total(trips: DataFrame) -> DataFrame:
 def doubled(total: DataFrame) -> DataFrame:
     return total.select((F.col("fare") * 2).alias("fare"))
 
-@dg.asset(key_prefix="gold", ins=TRIPS, partitions_def=YEARS, metadata={"partition_expr": "year"})
+@dg.asset(
+    key_prefix="gold",
+    ins=TRIPS,
+    partitions_def=YEARS,
+    backfill_policy=dg.BackfillPolicy.single_run(),
+    metadata={"partition_expr": "year"},
+)
 def yearly(trips: DataFrame) -> DataFrame:
     return trips.groupBy("year").count()
 

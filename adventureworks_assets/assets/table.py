@@ -48,7 +48,7 @@ class Table:
     history: bool = False
     history_of: str | None = None
     worth: Callable[..., DataFrame] | None = None
-    asks: Mapping[str, Callable[..., Iterable[str]]] = field(default_factory=dict)
+    asks: Mapping[str, Callable[..., Iterable[Any]]] = field(default_factory=dict)
     # The options of `gold_table`.
     is_mart: bool = False
     years_back: int = 0
@@ -119,7 +119,7 @@ def silver_table(
     dated_by: str | None = None,
     history: bool = False,
     worth: Callable[..., DataFrame] | None = None,
-    asks: Mapping[str, Callable[..., Iterable[str]]] | None = None,
+    asks: Mapping[str, Callable[..., Iterable[Any]]] | None = None,
 ) -> Callable[[Transform], dg.AssetsDefinition]:
     """Declare a table that is read from files. Its function gets the rows that keep the contract, and adds columns.
 
@@ -129,6 +129,7 @@ def silver_table(
     history: also keep `<name>_history`, with each key's values over time.
     worth: from some rows and the `Delivered` tables, one row of amounts with which a waiting change is shown.
     asks: by the name of its standing answer, a function from a `Change` to the reasons for it to wait.
+        `change.about(deliveries, reason)` lays one on only some of its files.
     """
     day, year_column = by_year or (dated_by, None)
     options = {"name_hint": name_hint, "optional": optional, "history": history, "worth": worth, "asks": asks or {}}

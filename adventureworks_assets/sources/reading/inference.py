@@ -24,6 +24,7 @@ _PATTERNS: dict[Kind, str] = {
 }
 _CLOCK = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?i: ?[ap]m)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)?"
 _ANY_TIMESTAMP = rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})(?:{_CLOCK})?"
+_ANY_DOUBLE = rf"{_PATTERNS['double']}|-?\.\d{{1,30}}|-?\d(?:\.\d{{1,30}})?e\d\d?"
 _NUMBERS: list[Kind] = ["long", "money", "double"]
 _WORDS = {"long": "whole numbers", "money": "decimals", "double": "floating-point numbers", "text": "text"}
 
@@ -31,8 +32,8 @@ _WORDS = {"long": "whole numbers", "money": "decimals", "double": "floating-poin
 def infer_kinds(
     blocks: Iterable[Block], positions: Mapping[str, int], declared_text: frozenset[int], any_spelling: bool
 ) -> dict[str, Kind]:
-    """Without `any_spelling`, only ISO times are timestamps: the columns of extra tables must keep their types."""
-    patterns = _PATTERNS | {"timestamp": _ANY_TIMESTAMP} if any_spelling else _PATTERNS
+    """Without `any_spelling`, 1e3 and times that are not ISO are text: extra tables must keep their types."""
+    patterns = _PATTERNS | {"timestamp": _ANY_TIMESTAMP, "double": _ANY_DOUBLE} if any_spelling else _PATTERNS
     possible = {
         name: [kind for kind in _PATTERNS if n not in declared_text or kind in ("date", "timestamp")]
         for name, n in positions.items()
