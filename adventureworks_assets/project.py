@@ -133,6 +133,7 @@ def _layout(table: Table, contract: Contract) -> Layout:
             not c.is_optional,
             c.metadata.get("aliases", ()),
             "ignore_case" in c.metadata,
+            "personal" in c.metadata,
         )
         for c in contract.source_columns
     )

@@ -176,6 +176,11 @@ def test_files_of_one_kind_share_a_table_whatever_their_names(tmp_path):
     assert {name: (len(table.files), table.key) for name, table in tables.items()} == {"trips": (2, ["trip_id"])}
 
 
+def test_one_file_can_be_the_source(tmp_path):
+    write(tmp_path, {"trips.csv": trips(1), "trips_2.csv": trips(2)})
+    assert [table.rows for table in init(tmp_path / "project", tmp_path / "trips.csv").tables] == [20]
+
+
 def test_nothing_is_overwritten_or_half_written(tmp_path):
     write(tmp_path, {"source/trips.csv": trips(1), "project/tables/trips.py": [["mine"]]})
     with pytest.raises(Refusal, match=r"has tables/trips\.py already"):

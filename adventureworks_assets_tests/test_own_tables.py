@@ -34,7 +34,7 @@ class Trips(pa.DataFrameModel):
 @silver_table(Trips{})
 def trips(rows: DataFrame) -> DataFrame:
     valid = F.when(F.col("fare") > 0, F.year("day")).otherwise(F.raise_error("saw a bad row").cast("int"))
-    return rows.withColumn("year", valid)
+    return rows.withColumn("year", valid).where("year > 2000")
 """
 BY_YEAR = TRIPS.format(', by_year=("day", "year")')
 TRIP_ROWS = [["TripId", "Day", "Fare"], *([n, f"{2023 + n % 2}-03-01", 10] for n in range(10))]
@@ -136,9 +136,10 @@ def test_queries_run_rebuild_and_fail_with_their_file(own):
     own.write("unknown.sql", "select fair from trips")
     own.write("unnamed.sql", "select count(*) from trips")
     own.write("raising.sql", "select cast(raise_error('too dear') as int) as x from trips")
+    own.write("untyped.sql", "select null as x from trips")
     lines = own.refused().splitlines()
-    for file, cause in {"unknown.sql": "fair", "unnamed.sql": "needs a name", "raising.sql": "too dear"}.items():
-        assert any(file in line and cause in line for line in lines), lines
+    for file, cause in {"unknown": "fair", "unnamed": "a name", "raising": "too dear", "untyped": "cast it"}.items():
+        assert any(f"{file}.sql" in line and cause in line for line in lines), lines
     assert own.value("from gold.best") == 100
 
 

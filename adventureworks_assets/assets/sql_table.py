@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pyspark.sql.types as T
 import sqlglot
 from pyspark.sql import DataFrame
 from sqlglot import exp
@@ -15,6 +16,7 @@ from adventureworks_assets.configuration import TABLE_NAME
 from adventureworks_assets.errors import Refusal
 
 _LAYERS = ("gold", "silver")
+_STORABLE = (T.NumericType, T.StringType, T.BooleanType, T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 def sql_table(path: Path) -> Table:
@@ -36,7 +38,7 @@ def sql_table(path: Path) -> Table:
             for name, frame in inputs.items():
                 frame.createOrReplaceTempView(table.view_prefix + name)
             rows = frame.sparkSession.sql(_with_views(text, query, sources, table.view_prefix))
-            return rows.toDF(*[name.lower() for name in rows.columns])
+            return _storable(rows.toDF(*[name.lower() for name in rows.columns]))
 
     table = Table(
         "gold",
@@ -49,6 +51,16 @@ def sql_table(path: Path) -> Table:
         named_layers=tuple(sorted({(source.db, source.name) for source in sources if source.db})),
     )
     return table
+
+
+def _storable(rows: DataFrame) -> DataFrame:
+    fields = rows.schema.fields
+    if odd := next((field for field in fields if not isinstance(field.dataType, _STORABLE)), None):
+        kind = odd.dataType.simpleString()
+        raise Refusal(f"the column {odd.name} is of type {kind}; cast it to text, a number, a date or a time.")
+    # A time without a zone would need a newer Delta reader.
+    local = [field.name for field in fields if isinstance(field.dataType, T.TimestampNTZType)]
+    return rows.withColumns({name: rows[name].cast("timestamp") for name in local}) if local else rows
 
 
 def _parse(text: str) -> exp.Expr:

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import dagster as dg
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.errors import LakehouseError, Refusal, redact
+from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable, redact
 from adventureworks_assets.quality.checks import ChecksFailed
 from adventureworks_assets.quality.contract import Contract
 
@@ -89,11 +89,12 @@ def naming_its_file(table: Table) -> Iterator[None]:
     """A query is also wrong in ways that show only when the engine runs it. Their messages name its file."""
     try:
         yield
-    except (PySparkException, Refusal) as error:
-        if not table.is_query or isinstance(error, ChecksFailed):
+    except Exception as error:
+        if not table.is_query or isinstance(error, ChecksFailed | Unavailable):
             raise
-        # Apache Spark appends its plan and its stack.
-        cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", str(error))[0])[:1000]
+        # Apache Spark wraps the cause, and appends its plan and its stack.
+        text = str(error).rpartition("Caused by: ")[2]
+        cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", text)[0])[:1000]
         kind = Refusal if isinstance(error, AnalysisException | Refusal) else LakehouseError
         raise kind(f"{table.file}: {cause.replace(table.view_prefix, '')}") from None
 

@@ -33,7 +33,7 @@ class Choice:
     given: Given
     fixed: int | None = None
     proofs: dict[int, str] = field(default_factory=dict)
-    """For each option, a value that only it can read."""
+    """For each option, a value that only it can read, as a message quotes it."""
     tally: Counter[str] = field(default_factory=Counter)
     doubtful: str | None = None
     """A value that the two options read differently."""
@@ -87,14 +87,14 @@ class Choice:
         if stated in (None, self.options[option]) or not (self.proofs or self.doubtful):
             return []
         proof = self.proofs.get(option, self.doubtful)
-        return [f"it was read with {self.meanings[option]}, as {proof!r} shows, though {self.setting} is '{stated}'"]
+        return [f"it was read with {self.meanings[option]}, as {proof} shows, though {self.setting} is '{stated}'"]
 
     def _why_undecided(self) -> str:
         first, second = self.meanings
         if self.proofs:
-            cause = f"{self.proofs.get(0, self.doubtful)!r} has {first} but {self.proofs[1]!r} has {second}"
+            cause = f"{self.proofs.get(0, self.doubtful)} has {first} but {self.proofs[1]} has {second}"
         else:
-            cause = f"{self.doubtful!r} could have {first} or {second}, and no other value tells"
+            cause = f"{self.doubtful} could have {first} or {second}, and no other value tells"
         option, values = self.setting.replace("_", "-"), " or ".join(f"'{value}'" for value in self.options)
         return f"{cause}; set {variable(self.setting)} (--{option}) to {values}"
 

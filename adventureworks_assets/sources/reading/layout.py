@@ -46,6 +46,11 @@ class Field:
     """Whether a file must have the column. It must have those of the key anyway."""
     aliases: tuple[str, ...] = ()
     upper_case: bool = False
+    personal: bool = False
+
+    def quote(self, value: str) -> str:
+        """For a message, which may reach Dagster's log and the webhook."""
+        return f"a value of {self.name}" if self.personal else repr(value)
 
 
 @dataclass(frozen=True)

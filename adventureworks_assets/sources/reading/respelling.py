@@ -81,9 +81,9 @@ class Respeller:
             plain = (spelling.as_kind(numbers[0], field.kind), spelling.as_kind(numbers[1], field.kind))
             if text and plain[0] != plain[1]:
                 if None in numbers:
-                    choice.prove(numbers.index(None) ^ 1, text)
+                    choice.prove(numbers.index(None) ^ 1, field.quote(text))
                 else:
-                    choice.doubt(text, self._lean(text))
+                    choice.doubt(field.quote(text), self._lean(text))
             readings.append(plain)
         option = choice.best_so_far() if any(first != second for first, second in readings) else 0
         return [plain[option] for plain in readings]
@@ -111,9 +111,9 @@ class Respeller:
         differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
         for text, days in differing:
             if None in days:
-                self.date_order.prove(days.index(None) ^ 1, str(text))
+                self.date_order.prove(days.index(None) ^ 1, field.quote(str(text)))
             else:
-                self.date_order.doubt(str(text))
+                self.date_order.doubt(field.quote(str(text)))
         option = self.date_order.best_so_far() if differing else 0
         return [days[option] for days in readings]
 

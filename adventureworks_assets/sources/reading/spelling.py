@@ -118,7 +118,7 @@ def read_date(text: str, earliest_year: int, epoch: date | None) -> tuple[date |
         return day, day
     if not (found := _match_date(text)):
         return None, None
-    year = int(found["y"]) if len(found["y"]) == 4 else _full_year(text, int(found["y"]), earliest_year)
+    year = int(found["y"]) if len(found["y"]) == 4 else _full_year(int(found["y"]), earliest_year)
     month = int(found["m"]) if found["m"].isdigit() else _MONTHS.get(found["m"].lower(), 0)
     first = _date(year, month, int(found["d"]))
     return first, _date(year, int(found["d"]), month) if found.re is _EITHER_ORDER else first
@@ -131,13 +131,13 @@ def _date(year: int, month: int, day: int) -> date | None:
         return None
 
 
-def _full_year(text: str, short: int, earliest_year: int) -> int:
+def _full_year(short: int, earliest_year: int) -> int:
     early, late = 1900 + short, 2000 + short
     if early < earliest_year:
         return late
     if late > date.today().year:
         return early
-    raise Refusal(f"the year of {text!r} could be {early} or {late}; save the file with four-digit years")
+    raise Refusal(f"the year {short:02} could be {early} or {late}; save the file with four-digit years")
 
 
 def read_boolean(text: str) -> bool | None:
