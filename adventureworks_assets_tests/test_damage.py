@@ -4,9 +4,12 @@ import json
 import shutil
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from deltalake import DeltaTable, write_deltalake
 
+from adventureworks_assets.cli.main import adventureworks
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Commit, DataFile
 from adventureworks_assets.lake.lake import LEDGER, LEDGER_COPY, Lake
@@ -21,8 +24,6 @@ SCHEMA = json.dumps({"type": "struct", "fields": [{"name": "n", "type": "long", 
 
 
 def commit_numbers(lake, numbers):
-    import pyarrow.parquet as pq
-
     path = lake.scratch() / f"{numbers[0]}.parquet"
     pq.write_table(pa.table({"n": numbers}), path)
     key, ranges = str(path.relative_to(lake.settings.home)), {"n": (min(numbers), max(numbers))}
@@ -81,7 +82,9 @@ def test_verify_names_each_damaged_file_and_one_run_rebuilds_all_but_bronze(buil
     for path, how in zip(files, HARMS * 2, strict=True):
         harm(path, how)
     causes = [files[0].name, files[1].name, "Delta log of gold/dim_customer", "warehouse.duckdb", "dashboard.html"]
-    found, said = built.refused("verify"), built.run()
+    found = built.refused("verify")
+    with built.active():
+        said = CliRunner().invoke(adventureworks, ["run"], catch_exceptions=False).output
     assert [cause for cause in causes if cause not in found or cause not in said] == []
     assert "the text copy of" in found
     assert "again from bronze" in said
@@ -117,13 +120,7 @@ def test_what_other_delta_tools_do(built):
     tables = built.tables()
     assert DeltaTable(built.lake / "silver/sales").optimize.compact()["numFilesRemoved"]
     mart = built.lake / "gold/territory_performance"
-    write_deltalake(
-        mart,
-        pa.table(built.connect().sql("from gold.territory_performance").to_arrow_table()).cast(
-            pa.schema(DeltaTable(mart).schema().to_arrow())
-        ),
-        mode="append",
-    )
+    write_deltalake(mart, DeltaTable(mart).to_pyarrow_table(), mode="append")
     assert built.rebuilt_by() == {"gold.territory_performance"}
     assert built.tables() == tables
     assert "would contradict" in built.refused("table", "restore", "gold.fact_sales", "--version", 0)

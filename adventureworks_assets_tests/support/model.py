@@ -19,7 +19,7 @@ from random import Random
 import pytest
 from deltalake import DeltaTable
 
-from adventureworks_assets.build import write
+from adventureworks_assets.build import staging
 from adventureworks_assets.errors import LakehouseError
 from adventureworks_assets_tests.support import mishaps, rules
 from adventureworks_assets_tests.support.project import Project, write_rows
@@ -72,7 +72,7 @@ class Shop:
         self.chance, self.counts, year = Random(seed), counts, date.today().year - 1
         self.project = Project(folder, {"first_year": year, "file_rows": FILE_ROWS})
         self.project.configure(MODES)
-        self.today, self.serial = date(year, 12, 20), 0
+        self.today, self.serial = date(year, 12, 30), 0
         self.arrived, self.withdrawn, self.restored, self.versions = [], [], {}, {name: {} for name in KEYS}
         self.contents, self.ledgers, self.story, self.is_damaged = {}, [], [], False
         self.may_die = False
@@ -491,7 +491,7 @@ def play(folder, seed, steps, full_every=10, report=lambda line: None):
     """`steps` names each step, or has None for one at random. Gives how often each thing happened."""
     counts, shop = Counter(), None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(write, "_SMALL_FILES", SMALL_FILES)
+        patch.setattr(staging, "_SMALL_FILES", SMALL_FILES)
         for n, kind in enumerate(steps):
             try:
                 if n % STEPS_OF_A_SHOP == 0:
