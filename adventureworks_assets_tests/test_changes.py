@@ -255,7 +255,7 @@ def contents(folder):
 
 def test_a_dry_run_says_what_the_run_then_does_and_trace_and_quarantine_tell_the_story(tmp_path):
     desk = Desk(tmp_path).open()
-    desk.put("Sales_a.csv", [*map(line, range(10, 16)), line(16, quantity="two"), line(17, quantity="two")] + LINES)
+    desk.put("Sales_a.csv", [*map(line, range(10, 16)), line(16, quantity="two"), line(17, quantity="two"), *LINES])
     desk.put("Returns.csv", [*([f"2016-01-{day}", 1, 1, 1] for day in range(10, 20)), ["2106-01-09", 1, 1, 1]])
     desk.run()
     assert desk.query("select count(*), (select max(year) from gold.dim_date) from quarantine.returns") == [(1, 2016)]

@@ -114,7 +114,7 @@ def lost_keys(change: Change) -> Iterator[Wait]:
     rows = _dropped_rows(change, [old for own in gone.values() for old in own], counting) if gone and key else None
     if key and not rows:
         return
-    lost = Counter(dict(rows.groupBy(DELIVERY).count().collect()) if rows else {})
+    lost = Counter[int](dict(rows.groupBy(DELIVERY).count().collect()) if rows else {})
     limit, table_rows = change.lake.settings.max_lost_percent, 0
     if limit is None:
         limit = 0 if change.table.dated_by else _OTHER_TABLES_MAY_LOSE

@@ -373,7 +373,8 @@ class Shop:
         tables = sorted(str(log.parent.relative_to(lake)) for log in lake.glob("*/*/_delta_log"))
         table = self.chance.choice(self.chance.choice([tables, ["silver/sales", "gold/fact_sales"]]))
         if not (files := mishaps.derived_files(lake, kind, table)):
-            return self.damage()
+            self.damage()
+            return
         path, how = self.chance.choice(files), self.chance.choice(mishaps.HARMS)
         mishaps.harm(path, how)
         self.story.append(f"  {path.relative_to(lake)} is {how}")
