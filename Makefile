@@ -13,7 +13,7 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 test-quick: .venv/.dev  ## The tests that need no whole run and no server
-	$(BIN)/pytest --numprocesses 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --quick -rf $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,23 +29,33 @@ _FINDERS = {
     "axe-core": axe_script,
     "duckdb1": DUCKDB1.is_dir,
 }
-_SLOW_FIXTURES = {"template", "real_data"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail, rather than skip, where a program is missing.")
+    parser.addoption("--quick", action="store_true", help="Skip each test that needs a lake, a process or a server.")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """`make test-quick` leaves out what has a lake or needs another program."""
-    for item in items:
-        if item.get_closest_marker("needs") or _SLOW_FIXTURES.intersection(item.fixturenames):
-            item.add_marker("slow")
+def pytest_configure(config):
+    """A slow test is known by what it calls, so there is no list to keep."""
+    if config.getoption("--quick"):
+        for owner, name in ((Project, "cli"), (subprocess.Popen, "__init__")):
+            setattr(owner, name, _skipping(getattr(owner, name)))
+
+
+def _skipping(function):
+    def within_a_test(*arguments, **options):
+        if "PYTEST_CURRENT_TEST" in os.environ:
+            pytest.skip("not quick")
+        return function(*arguments, **options)
+
+    return within_a_test
 
 
 def pytest_runtest_setup(item):
     for program in (program for mark in item.iter_markers("needs") for program in mark.args):
+        if item.config.getoption("--quick"):
+            pytest.skip("not quick")
         if not _FINDERS.get(program, lambda: shutil.which(program))():  # noqa: B023
             (pytest.fail if item.config.getoption("--no-skips") else pytest.skip)(f"needs {program}")
 

@@ -13,7 +13,18 @@ from adventureworks_assets.assets.gold.sales_cube import sales_cube
 from adventureworks_assets.assets.gold.split_orders import split_orders
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
-from adventureworks_assets_tests.support.frames import DEC, FEB, JAN, MAR, MONEY, facts, frame, line, rows
+from adventureworks_assets_tests.support.frames import (
+    DEC,
+    FEB,
+    JAN,
+    MAR,
+    MONEY,
+    facts,
+    frame,
+    line,
+    rows,
+    with_irregular,
+)
 
 
 def products(*rows):
@@ -31,7 +42,7 @@ def test_sales_cube_counts_an_order_once_per_cell_and_keeps_returns_without_sale
     whole = dict.fromkeys(["product_key", "territory_key", "return_quantity"], "int")
     returns = frame({"return_date": "date", **whole, "return_value": MONEY}, (JAN, 1, 1, 1, 10), (MAR, 1, 1, 2, 20))
     columns = "month_start product_key territory_key orders units revenue profit returned_units return_value"
-    assert rows(sales_cube(sales, returns), columns) == [
+    assert rows(sales_cube(*with_irregular(sales), returns), columns) == [
         (JAN, 1, 1, 2, 4, 40, 20, 1, 10),
         (JAN, 2, 1, 1, 1, 10, 5, 0, 0),
         (FEB, -1, 2, 1, 1, 0, 0, 0, 0),
@@ -78,8 +89,8 @@ def test_split_orders_are_those_in_several_months_years_or_territories(prefix):
         *[line(f"{prefix}4", day) for day in (JAN, JAN.replace(year=2017))],
         *[line(f"{prefix}500", territory=territory) for territory in (1, 2)],
     ]
-    assert split_orders(facts(*whole)).collect() == []
-    assert rows(split_orders(facts(*whole, *split)), "order_number month_start territory_key") == [
+    assert split_orders(*with_irregular(facts(*whole))).collect() == []
+    assert rows(split_orders(*with_irregular(facts(*whole, *split))), "order_number month_start territory_key") == [
         (f"{prefix}3", JAN, 1),
         (f"{prefix}3", FEB, 1),
         (f"{prefix}4", JAN, 1),

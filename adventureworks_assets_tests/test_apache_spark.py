@@ -35,7 +35,7 @@ def test_local_spark_and_the_embedded_engine_agree_row_for_row(project):
     write_rows(project.source / "changes 2018-07.csv", changes)
     header, first, *_ = read_rows(project.file("Products"))
     for month, price in (("2016-07", 111), ("2017-01", 222)):
-        lacking_colour = [[*row[:6], *row[7:]] for row in (header, [*first[:-1], price])]
+        lacking_colour = [[*row[:6], *row[7:]] for row in (header, [*first[:-2], 100, price])]
         write_rows(project.source / f"products {month}.csv", lacking_colour)
     header, dropped, moved, *others = read_rows(project.file("Customers"))
     write_rows(project.source / "customers 2017-03.csv", [header, [*moved[:-2], "Pilot", moved[-1]], *others])

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 
-import pytest
 from deltalake import DeltaTable
 
 from adventureworks_assets.assets.dictionary import data_dictionary
@@ -38,7 +37,7 @@ def test_bronze_holds_each_file_byte_for_byte(template):
 
 def test_tables_stay_on_delta_reader_version_1(template):
     versions = [DeltaTable(log.parent).protocol().min_reader_version for log in template.lake.glob("*/*/_delta_log")]
-    assert versions == [1] * 39
+    assert versions == [1] * 40
 
 
 def test_added_columns(built):
@@ -72,7 +71,7 @@ def test_a_sales_file_rebuilds_only_its_year(built):
     before = {(table, year): built.files_of(table, year) for table in tables for year in (2015, 2016, 2017)}
     built.append("Sales_2016", sale("NEW1"))
     marts = {f"gold.{mart}" for mart in f"{MARTS} {ANALYSES}".split()}
-    assert built.rebuilt_by() == {"silver.sales", "gold.fact_sales", "gold.dim_date", *marts}
+    assert built.rebuilt_by() == {"silver.sales", "gold.fact_sales", "gold.irregular_lines", "gold.dim_date", *marts}
     assert {place[1] for place, files in before.items() if built.files_of(*place) != files} == {2016}
     assert built.totals() == totals_in(built.source)
 
@@ -109,7 +108,7 @@ def test_full_rebuilds_from_bronze_with_the_source_gone(built, clean_tables):
     for folder in (built.source, built.lake / "_cache", built.lake / "gold"):
         shutil.rmtree(folder)
     assert "Cannot read the source folder" in built.refused()
-    assert len(built.rebuilt_by("--full")) == 31
+    assert len(built.rebuilt_by("--full")) == 32
     assert built.tables() == clean_tables
 
 
@@ -144,7 +143,6 @@ def test_a_lake_of_a_later_format_is_refused(built):
     assert "format 3" in built.refused()
 
 
-@pytest.mark.slow
 def test_with_nothing_set_the_sample_is_built_and_labelled(tmp_path):
     result = subprocess.run([BIN / "adventureworks", "run"], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "generated sample" in result.stdout
@@ -168,7 +166,6 @@ def test_the_generator_is_seeded_and_has_the_edition_s_quirks(tmp_path):
     assert all(quirk in first["AdventureWorks_Customers.csv"] for quirk in (b"\r\n", b"\xc9", b',000 "', b",NA,"))
 
 
-@pytest.mark.slow
 def test_an_expected_error_is_a_message(tmp_path):
     output = Project(tmp_path).process("adventureworks", "run", code=1)
     assert output.startswith("Error: Cannot read the source folder")

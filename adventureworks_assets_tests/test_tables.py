@@ -3,6 +3,7 @@
 import ast
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import pyspark.sql.functions as F
@@ -19,6 +20,7 @@ from adventureworks_assets.assets.gold.dim_product_history import dim_product_hi
 from adventureworks_assets.assets.gold.dim_territory import dim_territory
 from adventureworks_assets.assets.gold.fact_returns import fact_returns
 from adventureworks_assets.assets.gold.fact_sales import fact_sales
+from adventureworks_assets.assets.gold.irregular_lines import irregular_lines
 from adventureworks_assets.assets.gold.monthly_sales import monthly_sales
 from adventureworks_assets.assets.gold.product_performance import product_performance
 from adventureworks_assets.assets.gold.territory_performance import territory_performance
@@ -30,7 +32,18 @@ from adventureworks_assets.assets.silver.products import products
 from adventureworks_assets.assets.silver.returns import returns
 from adventureworks_assets.assets.silver.sales import sales
 from adventureworks_assets.assets.silver.territories import territories
-from adventureworks_assets_tests.support.frames import DEC, FEB, JAN, MAR, MONEY, facts, frame, line, rows
+from adventureworks_assets_tests.support.frames import (
+    DEC,
+    FEB,
+    JAN,
+    MAR,
+    MONEY,
+    facts,
+    frame,
+    line,
+    rows,
+    with_irregular,
+)
 
 BEGINNING, JAN_31 = date(1900, 1, 1), date(2016, 1, 31)
 MEASURES = "orders units revenue profit returned_units return_value return_rate"
@@ -212,16 +225,29 @@ def test_fact_returns_are_valued_at_the_price_of_their_day_and_add_up_unknown_me
     ]
 
 
+def test_irregular_lines_are_those_of_orders_that_their_first_line_cannot_count():
+    second = {"SO1": {}, "web-1": {}, "SO2": {"product": 1}, "SO3": {"day": FEB}, "SO4": {"customer": 2}}
+    second |= {"web-5": {"territory": 2}, "SO6": {"day": DEC}}
+    lines = [own for order, other in second.items() for own in (line(order), line(order, **{"product": 2} | other))]
+    assert rows(irregular_lines(facts(*lines)), "order_number order_line_item") == [
+        *[(order, n) for order in ("SO2", "SO3", "SO4") for n in (1, 2)],
+        ("SO6", 2),  # Its line in 2016 is a regular order there.
+        *[("web-5", n) for n in (1, 2)],
+    ]
+
+
+@cache
 def trade():
-    """Order 1 has two lines, one order has no number, one product no price, and March has only a return."""
+    """Order 1 has two lines, the web order has a product twice, one product no price, and March has only a return."""
     sold = facts(
         line("SO1", units=2, revenue=20),
         line("SO1", product=2),
         line("web-1", JAN_31, customer=2),
+        line("web-1", JAN_31, customer=2, units=0, revenue=0),
         line("SO2", DEC, product=-1, territory=2, customer=-1, revenue=None),
     )
     columns = "return_date territory_key product_key return_quantity return_value"
-    return sold, given(columns, (JAN, 1, 1, 3, 30), (MAR, 2, 3, 1, 7))
+    return *with_irregular(sold), given(columns, (JAN, 1, 1, 3, 30), (MAR, 2, 3, 1, 7))
 
 
 def catalogue():
@@ -259,7 +285,7 @@ def test_product_performance_counts_an_order_for_each_of_its_products():
 
 
 def test_category_performance_counts_an_order_once_in_a_category():
-    assert rows(category_performance(*trade(), catalogue()), f"year category_name {MEASURES}") == [
+    assert rows(category_performance(*trade()[::2], catalogue()), f"year category_name {MEASURES}") == [
         (2015, "Unknown", 1, 1, 0, 0, 0, 0, 0),
         (2016, "Bikes", 2, 4, 40, 20, 3, 30, 0.75),
         (2016, "Clothing", 0, 0, 0, 0, 1, 7, None),
@@ -285,7 +311,7 @@ def test_customer_summary_keeps_namesakes_apart():
             (-1, "Unknown", "Unknown", None),
         ],
     )
-    assert rows(customer_summary(trade()[0], people), "year customer_key full_name income_level orders revenue") == [
+    assert rows(customer_summary(*trade()[:2], people), "year customer_key full_name income_level orders revenue") == [
         (2015, -1, "Unknown", "Unknown", 1, 0),
         (2016, 1, "Bo", "Low", 1, 30),
         (2016, 2, "Bo", "High", 1, 10),

@@ -9,7 +9,6 @@ import pytest
 
 from adventureworks_assets_tests.support.project import Project, read_rows, write_rows
 
-pytestmark = pytest.mark.slow
 UNITS = "select count(*), sum(order_quantity) from silver.sales"
 DYING_RUN = """
 import os, sys

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from adventureworks_assets.assets.gold.irregular_lines import irregular_lines
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
 
@@ -27,9 +28,17 @@ def line(order, day=JAN, product=1, territory=1, customer=1, units=1, revenue=10
 
 
 def facts(*lines):
+    """The lines of each order are numbered from 1."""
     whole = dict.fromkeys("order_year product_key territory_key customer_key order_quantity".split(), "int")
     order = {"order_number": "string", "order_id": "bigint", "order_date": "date"}
-    return frame(order | whole | {"revenue": MONEY, "profit": MONEY}, *lines)
+    numbered = [(*own, [other[0] for other in lines[: n + 1]].count(own[0])) for n, own in enumerate(lines)]
+    return frame(order | whole | {"revenue": MONEY, "profit": MONEY, "order_line_item": "int"}, *numbered)
+
+
+def with_irregular(sales):
+    """What most marts take first. Collected, since a plan that repeats the given rows is slow."""
+    found = irregular_lines(sales)
+    return sales, frame(dict(found.dtypes), *found.collect())
 
 
 def rows(result, columns):
