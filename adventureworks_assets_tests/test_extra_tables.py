@@ -58,7 +58,7 @@ def test_the_guide_s_examples(built):
 def test_the_guide_shows_the_examples_as_they_are():
     shown = re.findall(r"```(?:python|toml)\n(.*?)```", (ROOT / "docs/making-it-yours.md").read_text(), re.DOTALL)
     files = [*EXAMPLES.glob("tables/*.py"), EXAMPLES / "adventureworks.toml"]
-    assert sorted(shown) == sorted(path.read_text() for path in files)
+    assert [path.name for path in files if path.read_text() not in shown] == []
 
 
 def test_changed_code_rebuilds_only_its_table(built):

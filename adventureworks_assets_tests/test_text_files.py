@@ -83,7 +83,9 @@ def test_a_sparse_last_row_with_a_text_key_is_data_and_a_footnote_is_not(desk, e
         "Fri, 15 Jan 2016 08:05:00 -0500",
     ],
 )
-def test_timestamps_in_their_usual_spellings(desk, written):
+def test_timestamps_in_their_usual_spellings(desk, written, monkeypatch):
+    # Importing pyspark.pandas sets this.
+    monkeypatch.setenv("PYARROW_IGNORE_TIMEZONE", "1")
     rows = ["Shop", "Opened"], ["A1", written], ["A2", ""]
     assert desk.column("opened", "x.csv", *rows) == [datetime(2016, 1, 15, 13, 5, tzinfo=UTC), None]
 
