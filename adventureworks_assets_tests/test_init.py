@@ -176,6 +176,16 @@ def test_files_of_one_kind_share_a_table_whatever_their_names(tmp_path):
     assert {name: (len(table.files), table.key) for name, table in tables.items()} == {"trips": (2, ["trip_id"])}
 
 
+def test_types_widen_over_a_series_of_files(tmp_path):
+    header = ["Units", "Price", "Seen", "Code"]
+    files = {
+        "log_1.csv": [header, ["NA", 1, "2024-01-02", 7]],
+        "log_2.csv": [header, [3, 0.123456, "2024-01-02 03:04", "007"]],
+        "log_3.csv": [header],
+    }
+    assert [c.kind for c in proposed(tmp_path, files)["log"].columns] == ["long", "double", "timestamp", "text"]
+
+
 def test_one_file_can_be_the_source(tmp_path):
     write(tmp_path, {"trips.csv": trips(1), "trips_2.csv": trips(2)})
     assert [table.rows for table in init(tmp_path / "project", tmp_path / "trips.csv").tables] == [20]

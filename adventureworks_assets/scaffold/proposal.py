@@ -120,9 +120,10 @@ def _rows(files: Sequence[File], columns: dict[str, Column]) -> pa.Table:
     schema = pa.schema([(c.name, ARROW_TYPES.get(c.kind, pa.string())) for c in chosen.values()])
 
     def values(file: File, squashed: str, kind: pa.DataType) -> pa.ChunkedArray:
-        rows = file.profile.rows
-        is_measure = pa.types.is_decimal(kind) or pa.types.is_floating(kind)
-        return pa.nulls(len(rows), kind) if is_measure else rows[_names(file)[squashed]].cast(kind)
+        rows, name = file.profile.rows, _names(file)[squashed]
+        if pa.types.is_decimal(kind) or pa.types.is_floating(kind) or file.profile.reading.kinds[name] == "empty":
+            return pa.nulls(len(rows), kind)
+        return rows[name].cast(kind)
 
     parts = [[values(file, name, kind) for name, kind in zip(chosen, schema.types, strict=True)] for file in files]
     return pa.concat_tables(pa.table(part, schema=schema) for part in parts)
