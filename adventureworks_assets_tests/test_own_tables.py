@@ -1,5 +1,6 @@
 """Tables that users write: queries, contracts and plain Dagster assets, in a project without the built-in tables."""
 
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from adventureworks_assets.assets.sql_table import sql_table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.project import Project as Tables
 from adventureworks_assets.settings import Settings
-from adventureworks_assets_tests.support.project import Project, write_rows
+from adventureworks_assets_tests.support.project import ROOT, Project, write_rows
 
 HEAD = """
 import dagster as dg
@@ -273,6 +274,17 @@ LIMIT = """
 def within_budget(doubled: DataFrame) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(passed=doubled.first().fare <= {})
 """
+
+
+def test_the_guides_examples_on_trips(own):
+    guide = (ROOT / "docs/making-it-yours.md").read_text()
+    blocks = [block for block in re.findall(r"```(python|sql)\n(.*?)```", guide, re.DOTALL) if "trips" in block[1]]
+    for name, (_, text) in zip(["trips.py", "monthly_fares.sql", "plain.py"], blocks, strict=True):
+        (own.folder / "tables" / name).write_text(text)
+    write_rows(own.source / "trips.csv", [["TripId", "Started", "Fare"], [1, "2024-01-15", 2], [2, "2024-01-16", 100]])
+    own.run()
+    assert own.query("from gold.monthly_fares") == [(date(2024, 1, 1), 102)]
+    assert own.query("select trip_id from gold.dear_trips") == [(2,)]
 
 
 def test_plain_assets_and_checks(own):

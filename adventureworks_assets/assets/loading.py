@@ -51,6 +51,7 @@ def load_tables(packages: tuple[str, ...], folder: Path | None) -> Loaded:
         loaded.tables += tables
         loaded.code |= {each.name: code for each in tables}
         if not table:
+            _count_in_plain_integers()
             loaded.plain_assets.append(asset)
             loaded.code[asset] = code
     for path in sorted(folder.glob("[!_.]*.sql")) if folder else ():
@@ -59,6 +60,15 @@ def load_tables(packages: tuple[str, ...], folder: Path | None) -> Loaded:
         loaded.tables.append(sql_table(path))
         loaded.code[path.stem] = {path}
     return loaded
+
+
+@cache
+def _count_in_plain_integers() -> None:
+    """On Spark Connect 3.5 `count()` is a NumPy number, and Dagster refuses a check's result that is made from it."""
+    from pyspark.sql.connect.dataframe import DataFrame
+
+    count = DataFrame.count
+    DataFrame.count = lambda self: int(count(self))  # type: ignore[method-assign]
 
 
 def _table_modules(packages: tuple[str, ...], folder: Path | None) -> Iterator[ModuleType]:
