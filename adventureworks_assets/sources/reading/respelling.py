@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ ARROW_TYPES = {
     "timestamp": pa.timestamp("us", "UTC"),
     "boolean": pa.bool_(),
 }
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MANY_DATES = 5_000
 
 
@@ -67,7 +69,9 @@ class Respeller:
             return self._dates(indices, values, field)
         written = _written(values)
         if field.kind == "timestamp":
-            found = self._in_date_order(written, spelling.read_timestamp, field)
+            # As numbers: once pyspark.pandas is imported, Arrow ignores a datetime's zone.
+            moments = self._in_date_order(written, spelling.read_timestamp, field)
+            found = [moment and (moment - _EPOCH) // timedelta(microseconds=1) for moment in moments]
         elif field.kind == "boolean":
             found = [spelling.read_boolean(text) if text else None for text in written]
         else:
