@@ -1,5 +1,6 @@
 """Tables that users write: queries, contracts and plain Dagster assets, in a project without the built-in tables."""
 
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from adventureworks_assets.assets.sql_table import sql_table
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.project import Project as Tables
 from adventureworks_assets.settings import Settings
-from adventureworks_assets_tests.support.project import Project, write_rows
+from adventureworks_assets_tests.support.project import ROOT, Project, write_rows
 
 HEAD = """
 import dagster as dg
@@ -34,7 +35,7 @@ class Trips(pa.DataFrameModel):
 @silver_table(Trips{})
 def trips(rows: DataFrame) -> DataFrame:
     valid = F.when(F.col("fare") > 0, F.year("day")).otherwise(F.raise_error("saw a bad row").cast("int"))
-    return rows.withColumn("year", valid)
+    return rows.withColumn("year", valid).where("year > 2000")
 """
 BY_YEAR = TRIPS.format(', by_year=("day", "year")')
 TRIP_ROWS = [["TripId", "Day", "Fare"], *([n, f"{2023 + n % 2}-03-01", 10] for n in range(10))]
@@ -136,9 +137,10 @@ def test_queries_run_rebuild_and_fail_with_their_file(own):
     own.write("unknown.sql", "select fair from trips")
     own.write("unnamed.sql", "select count(*) from trips")
     own.write("raising.sql", "select cast(raise_error('too dear') as int) as x from trips")
+    own.write("untyped.sql", "select null as x from trips")
     lines = own.refused().splitlines()
-    for file, cause in {"unknown.sql": "fair", "unnamed.sql": "needs a name", "raising.sql": "too dear"}.items():
-        assert any(file in line and cause in line for line in lines), lines
+    for file, cause in {"unknown": "fair", "unnamed": "a name", "raising": "too dear", "untyped": "cast it"}.items():
+        assert any(f"{file}.sql" in line and cause in line for line in lines), lines
     assert own.value("from gold.best") == 100
 
 
@@ -252,7 +254,13 @@ def total(trips: DataFrame) -> DataFrame:
 def doubled(total: DataFrame) -> DataFrame:
     return total.select((F.col("fare") * 2).alias("fare"))
 
-@dg.asset(key_prefix="gold", ins=TRIPS, partitions_def=YEARS, metadata={"partition_expr": "year"})
+@dg.asset(
+    key_prefix="gold",
+    ins=TRIPS,
+    partitions_def=YEARS,
+    backfill_policy=dg.BackfillPolicy.single_run(),
+    metadata={"partition_expr": "year"},
+)
 def yearly(trips: DataFrame) -> DataFrame:
     return trips.groupBy("year").count()
 
@@ -266,6 +274,17 @@ LIMIT = """
 def within_budget(doubled: DataFrame) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(passed=doubled.first().fare <= {})
 """
+
+
+def test_the_guides_examples_on_trips(own):
+    guide = (ROOT / "docs/making-it-yours.md").read_text()
+    blocks = [block for block in re.findall(r"```(python|sql)\n(.*?)```", guide, re.DOTALL) if "trips" in block[1]]
+    for name, (_, text) in zip(["trips.py", "monthly_fares.sql", "plain.py"], blocks, strict=True):
+        (own.folder / "tables" / name).write_text(text)
+    write_rows(own.source / "trips.csv", [["TripId", "Started", "Fare"], [1, "2024-01-15", 2], [2, "2024-01-16", 100]])
+    own.run()
+    assert own.query("from gold.monthly_fares") == [(date(2024, 1, 1), 102)]
+    assert own.query("select trip_id from gold.dear_trips") == [(2,)]
 
 
 def test_plain_assets_and_checks(own):

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import dagster as dg
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.errors import LakehouseError, Refusal, redact
+from adventureworks_assets.errors import LakehouseError, Refusal, Unavailable, redact
 from adventureworks_assets.quality.checks import ChecksFailed
 from adventureworks_assets.quality.contract import Contract
 
@@ -48,7 +48,7 @@ class Table:
     history: bool = False
     history_of: str | None = None
     worth: Callable[..., DataFrame] | None = None
-    asks: Mapping[str, Callable[..., Iterable[str]]] = field(default_factory=dict)
+    asks: Mapping[str, Callable[..., Iterable[Any]]] = field(default_factory=dict)
     # The options of `gold_table`.
     is_mart: bool = False
     years_back: int = 0
@@ -89,11 +89,12 @@ def naming_its_file(table: Table) -> Iterator[None]:
     """A query is also wrong in ways that show only when the engine runs it. Their messages name its file."""
     try:
         yield
-    except (PySparkException, Refusal) as error:
-        if not table.is_query or isinstance(error, ChecksFailed):
+    except Exception as error:
+        if not table.is_query or isinstance(error, ChecksFailed | Unavailable):
             raise
-        # Apache Spark appends its plan and its stack.
-        cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", str(error))[0])[:1000]
+        # Apache Spark wraps the cause, and appends its plan and its stack.
+        text = str(error).rpartition("Caused by: ")[2]
+        cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", text)[0])[:1000]
         kind = Refusal if isinstance(error, AnalysisException | Refusal) else LakehouseError
         raise kind(f"{table.file}: {cause.replace(table.view_prefix, '')}") from None
 
@@ -119,7 +120,7 @@ def silver_table(
     dated_by: str | None = None,
     history: bool = False,
     worth: Callable[..., DataFrame] | None = None,
-    asks: Mapping[str, Callable[..., Iterable[str]]] | None = None,
+    asks: Mapping[str, Callable[..., Iterable[Any]]] | None = None,
 ) -> Callable[[Transform], dg.AssetsDefinition]:
     """Declare a table that is read from files. Its function gets the rows that keep the contract, and adds columns.
 
@@ -129,6 +130,7 @@ def silver_table(
     history: also keep `<name>_history`, with each key's values over time.
     worth: from some rows and the `Delivered` tables, one row of amounts with which a waiting change is shown.
     asks: by the name of its standing answer, a function from a `Change` to the reasons for it to wait.
+        `change.about(deliveries, reason)` lays one on only some of its files.
     """
     day, year_column = by_year or (dated_by, None)
     options = {"name_hint": name_hint, "optional": optional, "history": history, "worth": worth, "asks": asks or {}}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ ARROW_TYPES = {
     "timestamp": pa.timestamp("us", "UTC"),
     "boolean": pa.bool_(),
 }
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MANY_DATES = 5_000
 
 
@@ -67,7 +69,9 @@ class Respeller:
             return self._dates(indices, values, field)
         written = _written(values)
         if field.kind == "timestamp":
-            found = self._in_date_order(written, spelling.read_timestamp, field)
+            # As numbers: once pyspark.pandas is imported, Arrow ignores a datetime's zone.
+            moments = self._in_date_order(written, spelling.read_timestamp, field)
+            found = [moment and (moment - _EPOCH) // timedelta(microseconds=1) for moment in moments]
         elif field.kind == "boolean":
             found = [spelling.read_boolean(text) if text else None for text in written]
         else:
@@ -81,9 +85,9 @@ class Respeller:
             plain = (spelling.as_kind(numbers[0], field.kind), spelling.as_kind(numbers[1], field.kind))
             if text and plain[0] != plain[1]:
                 if None in numbers:
-                    choice.prove(numbers.index(None) ^ 1, text)
+                    choice.prove(numbers.index(None) ^ 1, field.quote(text))
                 else:
-                    choice.doubt(text, self._lean(text))
+                    choice.doubt(field.quote(text), self._lean(text))
             readings.append(plain)
         option = choice.best_so_far() if any(first != second for first, second in readings) else 0
         return [plain[option] for plain in readings]
@@ -111,9 +115,9 @@ class Respeller:
         differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
         for text, days in differing:
             if None in days:
-                self.date_order.prove(days.index(None) ^ 1, str(text))
+                self.date_order.prove(days.index(None) ^ 1, field.quote(str(text)))
             else:
-                self.date_order.doubt(str(text))
+                self.date_order.doubt(field.quote(str(text)))
         option = self.date_order.best_so_far() if differing else 0
         return [days[option] for days in readings]
 
