@@ -25,7 +25,7 @@ from adventureworks_assets_tests.support import mishaps, rules
 from adventureworks_assets_tests.support.project import Project, write_rows
 from adventureworks_assets_tests.support.rules import KEYS, OPTIONAL, Sent, key_of
 
-FILE_ROWS, SMALL_FILES = 64, 3
+FILE_ROWS, SMALL_FILES = 64, 2
 STEPS_OF_A_SHOP = 100
 """Then another opens, so that steps stay cheap."""
 MODES = """
@@ -44,7 +44,8 @@ FIXED = {
 }
 WEIGHTS = {
     "new_day": 12,
-    "new_file": 14,
+    "correction": 4,
+    "new_file": 12,
     "change_feed": 10,
     "replacement": 12,
     "snapshot": 5,
@@ -72,10 +73,11 @@ class Shop:
         self.chance, self.counts, year = Random(seed), counts, date.today().year - 1
         self.project = Project(folder, {"first_year": year, "file_rows": FILE_ROWS})
         self.project.configure(MODES)
-        self.today, self.serial = date(year, 12, 30), 0
+        # One shop sees a new year begin, and the next has two years from the start.
+        self.today, self.serial = date(year + 1, 1, 10) if seed % 2 else date(year, 12, 30), 0
         self.arrived, self.withdrawn, self.restored, self.versions = [], [], {}, {name: {} for name in KEYS}
         self.contents, self.ledgers, self.story, self.is_damaged = {}, [], [], False
-        self.may_die = False
+        self.may_die = self.may_be_damaged = False
 
     def open(self):
         for name, rows in FIXED.items():
@@ -93,7 +95,8 @@ class Shop:
 
     def step(self, kind=None):
         self.today += timedelta(days=1)
-        before, self.may_die = self.sales_files(), self.chance.random() < 0.15
+        before, self.may_die = self.sales_files(), not kind and self.chance.random() < 0.15
+        self.may_be_damaged = not kind and self.chance.random() < 0.15
         while True:
             chosen = kind or self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
             self.story.append(f"{self.today} {chosen}")
@@ -201,12 +204,17 @@ class Shop:
         rows = [self.fresh("sales") | {"OrderDate": self.today} for _ in range(self.chance.randint(1, 4))]
         return self.deliver(Sent("sales", self.new_path("sales", dated=self.today), rows, dated=self.today))
 
-    def new_file(self, table=None):
-        table = table or self.any_table()
+    def correction(self):
+        row = self.rows("sales")[-1]
+        row = row | {"OrderQuantity": row["OrderQuantity"] + 10}
+        return self.deliver(Sent("sales", self.new_path("sales"), [row]))
+
+    def new_file(self):
+        table = self.any_table()
         return self.deliver(self.new_delivery(table, self.edited(table, self.some(self.rows(table), 4))))
 
-    def change_feed(self, table=None):
-        table = table or self.any_table()
+    def change_feed(self):
+        table = self.any_table()
         rows = self.edited(table, self.some(self.rows(table), 3))
         others = [row for row in self.rows(table) if key_of(table, row) not in {key_of(table, own) for own in rows}]
         sent = self.new_delivery(table, rows, "upsert", deletes=self.some(others, 3)[1:])
@@ -259,7 +267,7 @@ class Shop:
         if self.contents[sent] in known:
             self.take_away(path, earlier)
             raise NothingToActOn
-        if self.chance.random() < 0.15:
+        if self.may_be_damaged:
             self.damage()
         self.restored.pop(sent.table, None)
         before = self.published
@@ -489,7 +497,7 @@ class Shop:
 
 
 def play(folder, seed, steps, full_every=10, report=lambda line: None):
-    """`steps` names each step, or has None for one at random. Gives how often each thing happened."""
+    """`steps` names each step, or has None for a random one with its mishaps. Gives how often each thing happened."""
     counts, shop = Counter(), None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(staging, "_SMALL_FILES", SMALL_FILES)
