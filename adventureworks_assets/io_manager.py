@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.metadata import stored_metadata, year_metadata
 from adventureworks_assets.assets.steps import evaluation, failing_cleanly
-from adventureworks_assets.assets.table import Table
+from adventureworks_assets.assets.table import Table, naming_its_file
 from adventureworks_assets.build.auditing import stored
 from adventureworks_assets.build.fingerprints import partition_of
 from adventureworks_assets.build.plan import Plan, Work
@@ -59,7 +59,8 @@ class SparkIOManager(dg.ConfigurableIOManager):
 
     def _write(self, step: dg.AssetExecutionContext, table: Table, rows: Replace | Append) -> None:
         try:
-            write_table(self.lake, self.plan, table, rows, step.run.run_id)
+            with naming_its_file(table):
+                write_table(self.lake, self.plan, table, rows, step.run.run_id)
         except ChecksFailed as failed:
             # The step ends here, and cannot yield them any more. A plain asset has declared none of them.
             for check in failed.checks if table.transform else ():
