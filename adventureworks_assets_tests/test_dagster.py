@@ -228,4 +228,4 @@ def test_the_daemon_keeps_the_warehouse_current(built):
         wait_until(lambda: seen.add(built.value(units)) or 101 in seen, "the slowly written file")
         assert seen == {1, 101}
         wait_until(lambda: {status for status, _ in runs(url)} == {"SUCCESS"}, "the last run to end")
-        assert sorted("dagster/sensor_name" in tags for _, tags in runs(url)) == [False] * 2 + [True] * 4
+        assert sorted("dagster/sensor_name" in tags for _, tags in runs(url)) == [False] + [True] * 4
