@@ -55,6 +55,9 @@ def silver_rows(lake: Lake, plan: Plan, table: Table, work: Work) -> Replace | A
         batch: judged.loaded.where(in_partitions(F.col(YEAR), batch, years)) if table.year_column else judged.loaded
         for batch in work.batches
     }
+    if table.is_own and any(own.outcome == QUARANTINED for own in judged.tallies):
+        # An engine may move a filter on an added column ahead of the join that takes the bad rows out.
+        rows = {batch: lake.engine.keep(frame)[0] for batch, frame in rows.items()}
     frames = {batch: table.transform(frame.drop(YEAR)) for batch, frame in rows.items()}
     return Replace(frames, replace(accounting, quarantine=set_aside(judged)))
 

@@ -30,6 +30,8 @@ _SAIL = {
     "SAIL_PARQUET__STATISTICS_ENABLED": "chunk",
 }
 _SAIL_PLANS = {
+    # The check fails on a union whose sides differ only in their fields' empty metadata.
+    "execution.skip_physical_aggregate_schema_check": "true",
     # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
     "execution.skip_partial_aggregation_probe_ratio_threshold": 0.25,
     # Up to this size, one shared hash table costs less than shuffling the join's large side.

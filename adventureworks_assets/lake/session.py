@@ -1,5 +1,6 @@
 """The Spark session: on embedded Sail by default, or on Apache Spark."""
 
+import logging
 import os
 import shutil
 import socket
@@ -57,6 +58,9 @@ _READ_PER_QUERY = ("fs.", "parquet.", "spark.sql.catalog.")
 
 
 def open_session(settings: Settings) -> SparkSession:
+    if "SPARK_CONNECT_LOG_LEVEL" not in os.environ:
+        # It logs each failed query with a traceback. pyspark disables it, and configuring logging undoes that.
+        logging.getLogger("pyspark.sql.connect.client.core").setLevel(logging.CRITICAL)
     with _OPENING:
         own = {} if settings.spark == "embedded" else settings.configuration.spark
         return _session(settings.spark, tuple(own.items()))
