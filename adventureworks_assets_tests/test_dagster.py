@@ -108,6 +108,11 @@ def test_everything_has_a_description(project, instance):
     assert [each for each in described if not each.description] == []
 
 
+def test_a_backfill_lands_prices_before_it_judges_sales(project, instance):
+    graph = Daemon(project, instance).definitions.resolve_asset_graph()
+    assert dg.AssetKey(["bronze", "products"]) in graph.get(dg.AssetKey(["silver", "sales"])).parent_keys
+
+
 def test_checks_run_alone_and_see_the_source_and_the_stored_files(built, ui):
     versions, garbage = built.versions(), built.file("Sales_2018")
     garbage.write_bytes(b"OrderDate,OrderNumber,ProductKey,CustomerKey\n\x07?,,\n")

@@ -40,8 +40,7 @@ def table_asset(table: Table, project: Project, years: dg.PartitionsDefinition) 
     if table.from_files:
         outs["quarantine"] = _out(project, table, "quarantine", QUARANTINE.grain, column_schema(QUARANTINE))
     ins = {name: _in(project, table, name) for name in table.inputs}
-    # Silver judges a row against those of all years, so it reads bronze itself.
-    deps = [asset_key(f"bronze/{table.name}")] if table.from_files else []
+    deps = [asset_key(f"bronze/{source.name}") for source in _reads_files_of(table, project)]
     deps += [project.asset_key(name) for name in project.upstream(table) if name not in ins]
 
     @dg.multi_asset(
@@ -62,6 +61,15 @@ def table_asset(table: Table, project: Project, years: dg.PartitionsDefinition) 
         yield from reporting(context, plan, table.key, events)
 
     return step
+
+
+def _reads_files_of(table: Table, project: Project) -> list[Table]:
+    """Silver judges a row against those of all years, so it reads bronze itself."""
+    if not table.from_files:
+        return []
+    # Its questions look members up. A backfill gives years a run of their own, which must not come before those land.
+    looks_up = table.asks and table.year_column
+    return [table, *(other for other in project.from_files if looks_up and other.history)]
 
 
 def _in(project: Project, table: Table, name: str) -> dg.AssetIn:
