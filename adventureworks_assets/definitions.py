@@ -38,8 +38,8 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     keys = frozenset(key.to_user_string() for asset in assets for key in asset.keys)
 
     # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
-    lake = overrides.get("lake") or LakeResource.configure_at_launch(project=project)
-    plan = overrides.get("plan") or PlanResource.configure_at_launch(lake=lake, project=project, asset_keys=keys)
+    lake: Any = overrides.get("lake") or LakeResource.configure_at_launch(project=project)
+    plan: Any = overrides.get("plan") or PlanResource.configure_at_launch(lake=lake, project=project, asset_keys=keys)
     refresh, upkeep = refresh_job(settings), upkeep_job(settings)
     return dg.Definitions(
         assets=assets,
