@@ -6,6 +6,8 @@ its checks        follow from the model; build/auditing.py names and runs them
 the IO manager    io_manager.py: loads partitions, and stores a frame by write, audit, publish
 the resources     resources.py: the lake, and the run's plan of what to skip, append or replace
 the sensor        automation/sensors.py, beside jobs.py and schedules.py
+
+To add a table, copy a file in assets/gold/, such as daily_sales.py. docs/making-it-yours.md has the options.
 """
 
 from collections.abc import Iterator

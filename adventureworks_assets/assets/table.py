@@ -46,6 +46,7 @@ class Table:
     name_hint: str = ""
     optional: bool = False
     history: bool = False
+    row_by_row: bool = False
     history_of: str | None = None
     worth: Callable[..., DataFrame] | None = None
     asks: Mapping[str, Callable[..., Iterable[Any]]] = field(default_factory=dict)
@@ -119,6 +120,7 @@ def silver_table(
     by_year: tuple[str, str] | None = None,
     dated_by: str | None = None,
     history: bool = False,
+    row_by_row: bool = False,
     worth: Callable[..., DataFrame] | None = None,
     asks: Mapping[str, Callable[..., Iterable[Any]]] | None = None,
 ) -> Callable[[Transform], dg.AssetsDefinition]:
@@ -128,12 +130,20 @@ def silver_table(
     by_year: a date, and the added column that holds its year, by which to partition.
     dated_by: the date of a fact in a table without partitions. No fact is taken away unasked.
     history: also keep `<name>_history`, with each key's values over time.
+    row_by_row: the function looks at no row but the one that it adds to, so a small delivery can be appended.
     worth: from some rows and the `Delivered` tables, one row of amounts with which a waiting change is shown.
     asks: by the name of its standing answer, a function from a `Change` to the reasons for it to wait.
         `change.about(deliveries, reason)` lays one on only some of its files.
     """
     day, year_column = by_year or (dated_by, None)
-    options = {"name_hint": name_hint, "optional": optional, "history": history, "worth": worth, "asks": asks or {}}
+    options = {
+        "name_hint": name_hint,
+        "optional": optional,
+        "history": history,
+        "row_by_row": row_by_row,
+        "worth": worth,
+        "asks": asks or {},
+    }
     return lambda transform: _declare(
         "silver", transform, Contract(model.to_schema()), year_column=year_column, dated_by=day, **options
     )
@@ -156,7 +166,8 @@ def gold_table(
     dated_by: in a table without partitions, the date by whose year partitioned tables sum it.
     mart: copy the table into the warehouse file rather than point a view at it.
     incremental_by: a column of the first input. Rows that differ in it, or in its month if it is a date, never
-        affect each other's part in the result. A small delivery then costs only what it touches.
+        affect each other's part in the result. A small delivery then costs only what it touches, if the column
+        or a date is in the key, or else every column is in the key, ADDS_UP, is a ratio or is a dimension's.
     expected_totals: from the same inputs, one row with what columns must add up to, and `rows`.
     reports: a reconciled column whose total for each year a run shows, before and after.
     """

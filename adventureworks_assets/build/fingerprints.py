@@ -42,7 +42,9 @@ def fingerprints(project: Project, ledger: Ledger, table: Table, inputs: Mapping
     if table.from_files:
         _add_deliveries(made_of, project, ledger, table)
     if table.history_of:
-        made_of[REST] += [(d.number, d.content, d.holds_from, d.corrects) for d in ledger.remembered(table.history_of)]
+        made_of[REST] += [
+            (d.number, d.content, d.dated, d.holds_from, d.corrects) for d in ledger.remembered(table.history_of)
+        ]
     for name in project.upstream(table):
         for part, own in made_of.items():
             yearly = table.year_column and project[name].year_column

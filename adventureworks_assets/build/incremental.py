@@ -42,6 +42,7 @@ class _Increment:
         self, lake: Lake, plan: Plan, table: Table, contract: Contract, sources: list[Table], inputs: Frames
     ) -> None:
         self._lake, self._engine, self._table, self._contract = lake, lake.engine, table, contract
+        self._project = plan.project
         self._sources, self._inputs, self.column = sources, inputs, str(table.incremental_by)
         self._changes = {source.name: plan.row_changes[source.key] for source in sources}
         sides = (side for change in self._changes.values() for side in (change.before, change.after))
@@ -64,15 +65,22 @@ class _Increment:
         return Append(self._made_from(after), groups, inputs={**self._inputs, **after})
 
     def with_difference_added(self) -> DataFrame | None:
-        """For a table of sums. A column that neither adds up nor is a ratio follows from the key."""
-        contract, (_, before, after) = self._contract, self._groups()
-        if not contract.adding:
+        """For a table of sums. Beside them it may have ratios, and the columns of dimensions."""
+        contract, tables = self._contract, map(self._project.__getitem__, self._table.inputs)
+        ratios = {c.name: ratio(*c.metadata["ratio_of"]) for c in contract.columns if "ratio_of" in c.metadata}
+        measured = [name for name in contract.names if name not in contract.key and name not in ratios]
+        dimensions = [
+            table.contract
+            for table in tables
+            if table.contract and len(table.contract.key) == 1 and table not in self._sources
+        ]
+        labels = {self._table.year_column, *(name for dimension in dimensions for name in dimension.names)}
+        if not contract.adding or not labels.issuperset(set(measured) - set(contract.adding)):
             return None
+        _, before, after = self._groups()
         # What the unchanged inputs give is on both sides, and cancels out.
         taken_out = self._made_from(before).withColumns({name: -F.col(name) for name in contract.adding})
         parts = [self._stored(), self._made_from(after), taken_out]
-        ratios = {c.name: ratio(*c.metadata["ratio_of"]) for c in contract.columns if "ratio_of" in c.metadata}
-        measured = [name for name in contract.names if name not in contract.key and name not in ratios]
         merged = [(F.sum if name in contract.adding else F.max)(name).alias(name) for name in measured]
         sums = union(parts).groupBy(*contract.key).agg(*merged)
         sums = sums.where(reduce(or_, [F.col(name) != 0 for name in contract.adding]))

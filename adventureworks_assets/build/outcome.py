@@ -77,8 +77,9 @@ def _hold(lake: Lake, plan: Plan, failed: Mapping[str, Failure]) -> None:
     """Where a table refuses its rows and no delivery is to blame, any unpublished one may be."""
     refused = any(failure.needs_a_person for key, failure in failed.items() if not key.startswith("bronze/"))
     waits = [wait for waits in plan.waits.values() for wait in waits]
+    shown = [wait for wait in waits if any(wait.message in failure.message for failure in failed.values())]
     blamed = plan.blamed | {delivery.number for wait in waits for delivery in wait.deliveries}
-    lake.ledger.shown = {token_of(wait): wait.message for wait in waits} or lake.ledger.shown
+    lake.ledger.shown = {token_of(wait): wait.message for wait in shown} or lake.ledger.shown
     if waits:
         # The answer has to find the years that the change was shown with.
         lake.ledger.first_year = min(filter(None, [lake.ledger.first_year, lake.settings.first_year]))

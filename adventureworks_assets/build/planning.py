@@ -31,7 +31,11 @@ def plan_run(lake: Lake, project: Project, options: Options) -> Plan:
     """With the lake's lock. Whatever is wrong with the source is in the plan, for its bronze asset to report."""
     if options.full:
         lake.ledger.restored.clear()
+    restored = dict(lake.ledger.restored)
     plan = _start_plan(lake, project, options, _scan(lake, project, options))
+    # Only a file that lands ends a restore.
+    arriving = {delivery.table for delivery in lake.ledger.deliveries if delivery.number in lake.ledger.arriving}
+    lake.ledger.restored = {name: moment for name, moment in restored.items() if name not in arriving}
     review = Review(lake, project, plan.delivered, options.accept, options.effective)
     for table in () if _has_only_trouble(plan) else project.from_files:
         if options.selects(table.key) and not plan.scan.troubles(table.name) and (waits := review.waits(table)):

@@ -84,10 +84,15 @@ def _select_plain_assets(lake: Lake, plan: Plan) -> None:
         keys = {key.to_user_string() for key in unstored + checked}
         inputs = [plan.fingerprints.get(key.path[-1], plan.fingerprints) for key in sorted(asset.dependency_keys)]
         name, fingerprint = f"asset {asset.op.name}", digest(project.code_version(asset), inputs)
-        if keys and made_from.get(name) != fingerprint and all(map(plan.options.selects, keys)):
+        if not keys or made_from.get(name) == fingerprint:
+            continue
+        if all(map(plan.options.selects, keys)):
             plan.outputs[name] = fingerprint
             for key in keys:
                 _select(plan, key)
+        elif any(spec.blocking for spec in asset.check_specs):
+            # Until it has passed, the warehouse waits.
+            plan.left |= {key: plan.left.get(key, set()) for key in keys}
 
 
 def _select_serving(lake: Lake, plan: Plan) -> None:

@@ -86,7 +86,8 @@ def account(
 ) -> Accounting:
     """`earlier` holds the same keys as they were judged before, and the records that count them."""
     years, deliveries = lake.settings.years, {d.number: d for d in lake.ledger.counting(table.name)}
-    excess, crossing = _past_the_limit(lake, plan, table, judged, deliveries), _in_two_years(table, judged, deliveries)
+    excess = _past_the_limit(lake, plan, table, judged, deliveries)
+    crossing = _in_two_years(plan, table, judged, deliveries)
     checks = [safe_change(table, plan.waits.get(table.name, [])), Check.of("quarantine", list(excess.values()))]
     require([*checks, Check.of("keys", list(crossing.values()))] if crossing else checks, [*excess, *crossing])
     parts = {part: Partition() for part in partitions_of(table, years)}
@@ -103,15 +104,9 @@ def account(
         for year, rows in delivery.reading.years.items():
             parts[partition_of(table, year, years)].counts[READ] += rows
     for own in (own for own in judged.tallies if own.outcome == SUPERSEDED and own.winner):
-        part, later, first = (
-            parts[partition_of(table, own.year, years)],
-            deliveries[own.winner or 0],
-            deliveries[own.delivery],
-        )
-        example = f", such as {own.example}" * plan.project.personal_columns.isdisjoint(
-            plan.delivered.contract(table.name).key
-        )
-        detail = f"{later.name} overrules {first.name} on {counted(own.rows, 'key')}{example}"
+        part = parts[partition_of(table, own.year, years)]
+        later, first = deliveries[own.winner or 0], deliveries[own.delivery]
+        detail = f"{later.name} overrules {first.name} on {counted(own.rows, 'key')}{_such_as(plan, table, own)}"
         part.overruled = list(dict.fromkeys([*part.overruled, detail]))[-EXAMPLES:]
     return Accounting(parts, [checks[0], *_warnings(table.key, parts, lake.settings.max_bad_percent)])
 
@@ -150,10 +145,15 @@ def _warnings(key: str, parts: dict[int, Partition], limit: float) -> list[Check
     ]
 
 
-def _in_two_years(table: Table, judged: Judged, deliveries: dict[int, Delivery]) -> dict[int, str]:
+def _such_as(plan: Plan, table: Table, own: Tally) -> str:
+    is_personal = plan.project.personal_columns.intersection(plan.delivered.contract(table.name).key)
+    return "" if is_personal else f", such as {own.example}"
+
+
+def _in_two_years(plan: Plan, table: Table, judged: Judged, deliveries: dict[int, Delivery]) -> dict[int, str]:
     return {
         max(own.delivery, own.winner): (
-            f"{table.key}: {counted(own.rows, 'key')}, such as {own.example}, found in {own.year} in "
+            f"{table.key}: {counted(own.rows, 'key')}{_such_as(plan, table, own)}, found in {own.year} in "
             f"{deliveries[own.delivery].name} and in {own.winner_year} in {deliveries[own.winner].name}. "
             "To move a row to another year, replace the file that held it."
         )

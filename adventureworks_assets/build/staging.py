@@ -62,9 +62,9 @@ class Stager:
         """Only the files that hold one of the keys are written again, and small ones once there are many."""
         engine, keys = self.lake.engine, rows.keys
         new, near = self._write(self._conforming(rows.frame)), list(filter(keys.may_be_in, before.data_files))
-        gone, gone_files = (
-            engine.keep_files(keys.rows_in(engine.table(before, near))) if near else (engine.table(before, []), [])
-        )
+        gone, gone_files = engine.table(before, []), list[DataFile]()
+        if near:
+            gone, gone_files = engine.keep_files(keys.rows_in(engine.table(before, near)))
         hit = self._holding(before, near, keys) if gone_files else []
         small = [file for file in before.data_files if file.rows < self.lake.settings.small_file_rows]
         crowded = {year for year, files in Counter(file.year for file in small).items() if files >= _SMALL_FILES}

@@ -39,6 +39,7 @@ class _TablePlanner:
         self._rows[table.name] = self._rows_by_year(table)
         if table.from_files and plan.scan.troubles(table.name):
             plan.fingerprints[table.name] = self._current[table.name] = stored
+            plan.left[table.key] = set()
             return
         wanted = current = self._current[table.name] = self._fingerprints(table, self._current)
         if any(plan.fingerprints[name] != self._current[name] for name in self._project.upstream(table)):
@@ -111,7 +112,7 @@ class _TablePlanner:
         if build is None or not (table.contract and table.contract.key):
             return False
         if table.from_files:
-            return self._has_small_change(table, build)
+            return table.row_by_row and self._has_small_change(table, build)
         changing = [
             name for name in self._project.upstream(table) if self._plan.fingerprints[name] != self._stored[name]
         ]

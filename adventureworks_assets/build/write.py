@@ -1,6 +1,7 @@
 """Write, audit, publish: a table's rows go to files that no reader sees, and are committed only if they pass."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from pyspark.sql import DataFrame
@@ -65,6 +66,8 @@ class _TableWrite:
 
     def _publish(self, staged: Staged, build: Build, change: Difference) -> None:
         lake, table, rows = self._lake, self._table, self._rows
+        # Should this fail halfway, its retry must not append onto what it has committed.
+        self._plan.work[table.key] = replace(self._work, appends=False)
         if rows.accounting:
             self._publish_quarantine(rows.accounting)
         commit = Commit(

@@ -109,7 +109,7 @@ def _table_file(table: Proposal, tables: Sequence[Proposal]) -> str:
         model=model,
         vocabulary=["OPTIONAL"] * optional + types + ["also_called"] * aliased,
         fields=[_field(column, column.name in table.key) for column in table.columns],
-        arguments=[model, *(f"name_hint={_python(hint)}" for hint in _name_hint(table, tables))],
+        arguments=[model, *(f"name_hint={_python(hint)}" for hint in _name_hint(table, tables)), "row_by_row=True"],
     )
 
 

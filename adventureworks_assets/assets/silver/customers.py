@@ -44,6 +44,6 @@ class Customers(pa.DataFrameModel):
         unique = ["customer_key"]
 
 
-@silver_table(Customers, name_hint="customer", history=True)
+@silver_table(Customers, name_hint="customer", history=True, row_by_row=True)
 def customers(rows: DataFrame) -> DataFrame:
     return rows.withColumn("full_name", F.concat_ws(" ", "prefix", "first_name", "last_name"))

@@ -20,6 +20,6 @@ class Returns(pa.DataFrameModel):
         unique = ["return_date", "territory_key", "product_key"]
 
 
-@silver_table(Returns, name_hint="return", optional=True, dated_by="return_date", worth=return_value)
+@silver_table(Returns, name_hint="return", optional=True, dated_by="return_date", row_by_row=True, worth=return_value)
 def returns(rows: DataFrame) -> DataFrame:
     return rows

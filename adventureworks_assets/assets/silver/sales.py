@@ -44,6 +44,7 @@ class Sales(pa.DataFrameModel):
     Sales,
     name_hint="sales",
     by_year=("order_date", "order_year"),
+    row_by_row=True,
     worth=revenue,
     asks={"unpriced_sales": unpriced_sales, "repeated_sales": repeated_sales},
 )
