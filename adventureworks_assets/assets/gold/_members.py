@@ -5,14 +5,11 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.ingest.history import BEGINNING
-from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Boolean, Date
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Date
 
 UNKNOWN = "Unknown"
+IS_ACTIVE = "False once the source has dropped it. Its facts keep it."
 _ALWAYS = {"valid_from": BEGINNING, "is_active": True}
-
-
-class Member(pa.DataFrameModel):
-    is_active: Boolean = pa.Field(description="False once the source has dropped it. Its facts keep it.")
 
 
 class Version(pa.DataFrameModel):

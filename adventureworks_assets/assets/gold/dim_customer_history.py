@@ -2,19 +2,20 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._members import UNKNOWN, Member, Version, with_unknown_member
+from adventureworks_assets.assets.gold._members import IS_ACTIVE, UNKNOWN, Version, with_unknown_member
 from adventureworks_assets.assets.silver.customers import Customers
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import PERSONAL, UNKNOWN_KEY, Int, Text, made_from
+from adventureworks_assets.quality.vocabulary import PERSONAL, UNKNOWN_KEY, Boolean, Int, Text, made_from
 
 
-class Customer(Member, Customers):
+class Customer(Customers):
     customer_key: Int = pa.Field(ge=UNKNOWN_KEY, description="The customer's number; -1 for unknown.")
     income_level: Text = pa.Field(
         isin=["Low", "Average", "High", "Very High", UNKNOWN],
         metadata=made_from("customers_history.annual_income") | PERSONAL,
         description="Low; Average from 50,000; High from 100,000; Very High from 150,000.",
     )
+    is_active: Boolean = pa.Field(description=IS_ACTIVE)
 
 
 class DimCustomerHistory(Version, Customer):

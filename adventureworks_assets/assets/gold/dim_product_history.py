@@ -2,13 +2,13 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._members import UNKNOWN, Member, Version, with_unknown_member
+from adventureworks_assets.assets.gold._members import IS_ACTIVE, UNKNOWN, Version, with_unknown_member
 from adventureworks_assets.assets.silver.products import Products
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Int, Money, Text, refers_to
+from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Boolean, Int, Money, Text, refers_to
 
 
-class Product(Member, Products):
+class Product(Products):
     product_key: Int = pa.Field(ge=UNKNOWN_KEY, description="The product's number; -1 for unknown.")
     product_cost: Money = pa.Field(nullable=True, ge=0, description="What one unit costs us.")
     product_price: Money = pa.Field(nullable=True, ge=0, description="List price of one unit.")
@@ -17,6 +17,7 @@ class Product(Member, Products):
         metadata=refers_to("product_categories"), description="Its category's number; -1 for unknown."
     )
     category_name: Text = pa.Field(description="Its category, or Unknown.")
+    is_active: Boolean = pa.Field(description=IS_ACTIVE)
 
 
 class DimProductHistory(Version, Product):
