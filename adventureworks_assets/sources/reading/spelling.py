@@ -102,6 +102,9 @@ def as_kind(number: Decimal | None, kind: Kind) -> int | float | Decimal | None:
 
 
 def _match_date(text: str) -> re.Match[str] | None:
+    # Most dates need no tidying.
+    if found := _EITHER_ORDER.fullmatch(text) or _ONE_ORDER[0].fullmatch(text):
+        return found
     bare = _WEEKDAY.sub("", re.sub(TIME_OF_DAY, "", _tidy(text)))
     return next(filter(None, (pattern.fullmatch(bare) for pattern in (_EITHER_ORDER, *_ONE_ORDER))), None)
 
