@@ -68,7 +68,7 @@ class Intake:
             return
         self._latest, self._batch = self._ledger.latest_by_path(), self._ledger.next_number
         self._skips_rows = self._preview and sum(candidate.fetched.size for candidate in candidates) > _PREVIEW_BYTES
-        self._start_engine()
+        self._prepare()
         numbered = enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch)
         largest_first = sorted(numbered, key=lambda pair: -pair[1].fetched.size)
         with ThreadPoolExecutor(_CORES) as pool:
@@ -83,9 +83,11 @@ class Intake:
         self._ledger.deliveries.sort(key=lambda delivery: delivery.number)
         self._note_replaced_parts(candidates)
 
-    def _start_engine(self) -> None:
+    def _prepare(self) -> None:
         if not self._preview:
             start_early(self.lake.settings)
+            # Listed now, because a listing would trip over the threads that write them anew.
+            self.lake.text_copies  # noqa: B018
 
     def _habits(self) -> dict[tuple[str, str], dict[str, str]]:
         """For each series of files, the settings on which all that prove one agree."""
@@ -177,7 +179,7 @@ class Intake:
 
     def read_again(self, deliveries: Sequence[Delivery]) -> None:
         if deliveries:
-            self._start_engine()
+            self._prepare()
             with ThreadPoolExecutor(_CORES) as pool:
                 list(pool.map(self._read_again, deliveries))
 
