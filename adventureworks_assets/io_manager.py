@@ -32,8 +32,10 @@ class SparkIOManager(dg.ConfigurableIOManager):
         lake, years = self.lake, self.lake.settings.years
         layer, name = _place(context.asset_key)
         table = self.plan.project[name]
-        # Rows outside the years go with any partition.
-        asked = {REST, *map(int, context.asset_partition_keys)} if context.has_asset_partitions else {REST}
+        # Rows outside the years go with any partition, and so do years without a delivery.
+        asked = {REST, *self.plan.empty_years}
+        if context.has_asset_partitions:
+            asked.update(map(int, context.asset_partition_keys))
         with failing_cleanly():
             lake.engine.start()
             if layer == "bronze":

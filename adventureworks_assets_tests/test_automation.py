@@ -281,3 +281,23 @@ def test_status_shows_deliveries_quarantine_and_what_is_pending(built):
     status = built.cli("status")
     for part in ("replaced", "gold.fact_sales", "order_quantity is not a whole number", "Nothing is pending"):
         assert part in status
+
+
+def test_a_file_that_cannot_be_read_neither_answers_a_wait_nor_ends_a_restore(built, daemon):
+    totals = built.totals()
+    built.deliver("more.csv", sale("N1"))
+    built.run()
+    built.cli("table", "restore", "silver.sales", "--version", 0)
+    built.deliver("good.csv", sale("N2"))
+    write_rows(built.source / "sales_2018.csv", [SALES_HEADER[:-1], sale("N3")[:-1]])
+    assert "OrderQuantity" in built.refused()
+    for name in ("good.csv", "sales_2018.csv"):
+        (built.source / name).unlink()
+    built.run()
+    assert built.totals() == totals
+    write_rows(built.file("Sales_2016"), read_rows(built.file("Sales_2016"))[:100])
+    assert "is waiting" in built.refused()
+    write_rows(built.source / "sales_2018.csv", [SALES_HEADER[:-1], sale("N3")[:-1]])
+    assert not daemon.execute(daemon.tick()).success
+    (built.source / "sales_2018.csv").unlink()
+    assert "is waiting" in built.refused()

@@ -98,7 +98,7 @@ def test_years_built_one_at_a_time_equal_those_built_together_with_bad_and_repea
 
 
 def test_one_year_leaves_the_warehouse_unpublished_and_says_why(project, clean_tables):
-    assert f"silver/sales (2015, 2017 to {datetime.now(UTC).year})" in project.refused("run", "--year", 2016)
+    assert "silver/sales (2015, 2017)" in project.refused("run", "--year", 2016)
     assert not (project.lake / "warehouse.duckdb").exists()
     project.run()
     assert project.tables() == clean_tables

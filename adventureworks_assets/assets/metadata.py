@@ -89,7 +89,9 @@ def stored_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot) ->
 
 def year_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot, year: int) -> dict[str, Any]:
     metadata = _rows(lake, plan, table, snapshot, year)
-    metadata["dagster/partition_row_count"] = metadata["dagster/row_count"]
+    metadata["dagster/partition_row_count"] = rows = metadata.pop("dagster/row_count")
+    # The overview shows the latest year's count as the asset's, and that year may be empty.
+    metadata |= {"dagster/row_count": rows} if rows else {}
     if part := snapshot.build and snapshot.build.partitions.get(year):
         metadata |= {f"rows_{what}": count for what, count in part.counts.items() if count}
         metadata |= {name: f"{amount:,}" for name, amount in part.totals.items()}

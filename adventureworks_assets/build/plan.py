@@ -82,6 +82,8 @@ class Plan:
     """The assets that a run has to select, with their years."""
     left: dict[str, set[int]] = field(default_factory=dict)
     """The tables that are still stale after this run, with their years."""
+    empty_years: set[int] = field(default_factory=set)
+    """Those in which no delivery has a row."""
     repairs: list[str] = field(default_factory=list)
     """What is damaged, in words."""
     damaged: dict[str, set[int]] = field(default_factory=dict)

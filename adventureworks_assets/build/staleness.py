@@ -21,6 +21,8 @@ def changed_deliveries(before: Ledger, after: Ledger, table: str) -> list[Delive
 
 
 def plan_tables(lake: Lake, plan: Plan) -> None:
+    filled = {year for delivery in lake.ledger.deliveries for year in delivery.reading.years}
+    plan.empty_years = set(lake.settings.years) - filled
     planner = _TablePlanner(lake, plan)
     for table in plan.project.tables:
         planner.plan(table)
@@ -63,7 +65,14 @@ class _TablePlanner:
 
     def _is_selected(self, table: Table, part: int) -> bool:
         options, key = self._plan.options, self._project.asset_key(table.name).to_user_string()
-        return options.selects(key) and (options.years is None or part == REST or part in options.years)
+        if not options.selects(key):
+            return False
+        if options.years is None or part == REST or part in options.years:
+            return True
+        # The warehouse must not wait for years without a delivery, so they go with any run that loads their inputs.
+        empty = self._plan.empty_years
+        read = {year for year in range(part - table.years_back, part) if year in self._lake.settings.years}
+        return part in empty and read <= {*empty, *options.years}
 
     def _damaged(self, table: Table, wanted: Fingerprints) -> set[int]:
         """The partitions to build again whatever their fingerprints."""
