@@ -125,6 +125,13 @@ def test_a_held_delivery_leaves_with_its_file_and_an_innocent_one_stays(desk):
     assert desk.counting("sales") == ["Sales.csv", "Sales_b.csv"]
 
 
+def test_a_day_is_given_only_to_the_price_that_was_shown(desk):
+    desk.put("Products.csv", prices(110))
+    assert "Products.csv" in desk.review()
+    desk.put("Products_a.csv", [[1, 1, "Bike 1", 40, 130]])
+    assert "Products_a.csv: a new price" in desk.review(effective=date(2016, 2, 1))
+
+
 def test_standing_answers(desk):
     desk.configure('[answers]\nundated_price = "restate"\nunpriced_sales = "accept"')
     desk.put("Products.csv", prices(110))

@@ -82,6 +82,8 @@ def test_verify_names_each_damaged_file_and_one_run_rebuilds_all_but_bronze(buil
     for path, how in zip(files, HARMS * 2, strict=True):
         harm(path, how)
     causes = [files[0].name, files[1].name, "Delta log of gold/dim_customer", "warehouse.duckdb", "dashboard.html"]
+    (built.lake / "_work/commits").mkdir(parents=True)
+    (built.lake / "_work/commits/cut off.json").write_text('{"table": ')
     found = built.refused("verify")
     with built.active():
         said = CliRunner().invoke(adventureworks, ["run"], catch_exceptions=False).output

@@ -1,6 +1,8 @@
 """The bronze step: a table's new files enter the lake and the ledger."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from adventureworks_assets.digest import file_sha256
 from adventureworks_assets.errors import Refusal
@@ -30,19 +32,23 @@ def land(lake: Lake, table: str, run_id: str) -> None:
     if not ledger.serial:
         # Bronze without a ledger would look like a lake that has lost it.
         lake.save_ledger()
+    # A workbook's sheets share their file. Several at once, because each waits for the disk.
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(partial(_store, lake), {delivery.path: delivery for delivery in arriving}.values()))
     for delivery in arriving:
-        fetched = ledger.arriving[delivery.number]
-        stored = lake.store.stat(delivery.path) and lake.store.fetch(delivery.path, lake.scratch() / "file")
-        if not stored or file_sha256(stored) != delivery.sha256:
-            # A workbook's sheets share their file.
-            shared = delivery.reading.sheet is not None
-            lake.store.put(
-                delivery.path, shutil.copyfile(fetched, fetched.with_name("copy")) if shared else fetched, True
-            )
         delivery.run_id = run_id
-    for delivery in arriving:
         del ledger.arriving[delivery.number]
     lake.save_ledger()
+
+
+def _store(lake: Lake, delivery: Delivery) -> None:
+    fetched = lake.ledger.arriving[delivery.number]
+    stored = lake.store.stat(delivery.path) and lake.store.fetch(delivery.path, lake.scratch() / "file")
+    if not stored or file_sha256(stored) != delivery.sha256:
+        if delivery.reading.sheet is not None:
+            # Another table's sheet may still need it.
+            fetched = shutil.copyfile(fetched, fetched.with_name("copy"))
+        lake.store.put(delivery.path, fetched, True)
 
 
 def check_text(lake: Lake, table: str, deliveries: list[Delivery]) -> Check:

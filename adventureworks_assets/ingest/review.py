@@ -87,7 +87,9 @@ class Review:
             for delivery in undated:
                 delivery.holds_from = BEGINNING
             return
-        for delivery in undated if self.effective else ():
+        # Where a change has been shown, the day is for that one, and not for what came since.
+        shown = [delivery for delivery in undated if delivery.state == "held"]
+        for delivery in (shown or undated) if self.effective else ():
             delivery.holds_from, delivery.corrects = self.effective, False
         yield from self._date_dated(self._of(change, [], dated))
         if undecided := [delivery for delivery in undated if not (delivery.holds_from or delivery.corrects)]:

@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -225,7 +226,8 @@ class Tables:
     def clear_uncommitted(self) -> None:
         """Delete files that a run moved into a table but did not live to commit."""
         for journal in self._store.files(_JOURNALS):
-            if journal.key.endswith(".json"):
+            # Without its journal a file is only clutter, which vacuum removes.
+            with suppress(ValueError, KeyError, TypeError):
                 intent = json.loads(self._store.read(journal.key) or b"")
                 snapshot = self.get(intent["table"])
                 live = {file.key for file in snapshot.data_files} if snapshot else set()
