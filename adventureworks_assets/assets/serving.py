@@ -7,6 +7,7 @@ import dagster as dg
 
 from adventureworks_assets.assets.steps import asset_key, check_specs, data_version, op_options, reporting
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE, serving_version
+from adventureworks_assets.build.outcome import note_published
 from adventureworks_assets.build.plan import Plan, listed
 from adventureworks_assets.build.publish import publish, serve
 from adventureworks_assets.domain import Dashboard
@@ -76,6 +77,7 @@ def _warehouse(context: dg.AssetExecutionContext, lake: Lake, plan: Plan) -> Ite
     elif waiting := listed(plan.still_to_build()):
         context.log.warning(bullets("The warehouse stays as it is. Still to build:", waiting))
     else:
+        note_published(lake)
         check = publish(lake, plan.project, _again(plan), context.instance)
         versions = {key: table.version for key, table in lake.publication().tables.items()}
         yield _result(lake, plan, path=dg.MetadataValue.path(lake.warehouse_path), delta_versions=versions)

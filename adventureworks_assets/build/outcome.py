@@ -38,7 +38,8 @@ def note_end(lake: Lake, plan: Plan, assets: Collection[str], failed: Mapping[st
             unfinished = [key for key in failures.unfinished if key not in assets]
             failures = failures.model_copy(update={"unfinished": unfinished}) if unfinished else Failures()
             _note_outputs(lake, plan)
-        _note_published(lake, plan)
+            if plan.fingerprints and not plan.still_to_build() and is_published(lake, plan.project):
+                note_published(lake)
         lake.save(failures)
         if lake.ledger.landed().deliveries:
             lake.save_ledger()
@@ -94,8 +95,10 @@ def _note_outputs(lake: Lake, plan: Plan) -> None:
         lake.save(served.model_copy(update={"outputs": served.outputs | plan.outputs}))
 
 
-def _note_published(lake: Lake, plan: Plan) -> None:
-    if plan.fingerprints and not (plan.still_to_build() or lake.ledger.arriving) and is_published(lake, plan.project):
+def note_published(lake: Lake) -> None:
+    """Before the warehouse is swapped: after a kill, what readers may have seen has to count as published."""
+    if not lake.ledger.arriving:
         for delivery in lake.ledger.standing():
             delivery.state = "published"
         lake.ledger.shown, lake.ledger.accepted = {}, {}
+        lake.save_ledger()

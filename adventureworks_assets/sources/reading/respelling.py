@@ -57,8 +57,8 @@ class Respeller:
             with suppress(pa.ArrowInvalid):
                 return Respelled(None, column.cast(ARROW_TYPES[field.kind]))
             column = as_text(column)
-        if field.kind == "timestamp" and (moments := _iso_timestamps(column)):
-            return moments
+        if field.kind == "timestamp" and (iso := _iso_timestamps(column)):
+            return iso
         if field.kind in ("text", "empty"):
             return Respelled(_upper(_trimmed(column)) if field.upper_case else _trimmed(column))
         if field.kind in ("int", "long") and _plain_whole_numbers(column):
