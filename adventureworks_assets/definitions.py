@@ -36,7 +36,8 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     project = project or load_project(Lake(load_settings()))
     settings = project.settings
     with without_beta_notices():
-        assets = list(_assets(project))
+        # Only the daemon looks at freshness, and working out the schedule's gaps takes a moment.
+        assets = list(_assets(project, None if overrides else freshness_policy(settings)))
     keys = frozenset(key.to_user_string() for asset in assets for key in asset.keys)
 
     # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
@@ -54,9 +55,9 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     )
 
 
-def _assets(project: Project) -> Iterator[dg.AssetsDefinition]:
+def _assets(project: Project, freshness: dg.FreshnessPolicy | None) -> Iterator[dg.AssetsDefinition]:
     years = yearly(project.settings.first_year)
     yield from (bronze_asset(table, years) for table in project.from_files)
     yield from (table_asset(table, project, years) for table in project.tables if table.transform)
-    yield from serving_assets(project, freshness_policy(project.settings))
+    yield from serving_assets(project, freshness)
     yield from (with_years(asset, years) for asset in project.plain_assets)
