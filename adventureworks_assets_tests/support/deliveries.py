@@ -63,12 +63,15 @@ class Desk(Project):
             assert not plan.scan.problems
             for table in project.from_files:
                 land(lake, table.name, "run")
+            message = "\n".join(safe_change(project[name], waits).message for name, waits in plan.waits.items())
             if plan.waits:
-                note_end(lake, plan, [], {"silver": Failure(message="", at=datetime.now(UTC), needs_a_person=True)})
+                note_end(
+                    lake, plan, [], {"silver": Failure(message=message, at=datetime.now(UTC), needs_a_person=True)}
+                )
             for delivery in () if plan.waits else lake.ledger.standing():
                 delivery.state = "published"
             lake.save_ledger()
-            return "\n".join(safe_change(project[name], waits).message for name, waits in plan.waits.items())
+            return message
 
     def takes(self, **options):
         assert self.review(**options) == ""
