@@ -74,7 +74,8 @@ def test_one_click_builds_an_empty_lake_and_the_ui_shows_its_figures(project, re
         if spec.partitions_def:
             assert instance.get_materialized_partitions(spec.key) == set(spec.partitions_def.get_partition_keys())
     for key in ("bronze/sales", "silver/sales", "gold/fact_sales"):
-        assert [ui.metadata(key, year)["dagster/row_count"] for year in (2015, 2017, 2018)] == [2_630, 29_481, 0]
+        assert [ui.metadata(key, year)["dagster/row_count"] for year in (2015, 2017)] == [2_630, 29_481]
+        assert ui.metadata(key, 2018)["dagster/partition_row_count"] == 0
     for name, file in {"warehouse": "warehouse.duckdb", "dashboard": "dashboard.html"}.items():
         shown = ui.metadata(f"gold/{name}")
         assert (shown["Revenue"], shown["Orders"], shown["path"]) == (
