@@ -67,10 +67,11 @@ def in_a_browser(scales: list[int]) -> None:
 
 @benchmarks.command("interfaces")
 @scales
-def each_interface(scales: list[int]) -> None:
+@click.option("--backfills/--no-backfills", default=True, help="Materialize all too, which waits for the daemon.")
+def each_interface(scales: list[int], backfills: bool) -> None:
     """The command, Dagster's command, the UI and the sensor. Needs chromium."""
     for scale in scales:
-        interfaces.interfaces(scale)
+        interfaces.interfaces(scale, backfills)
 
 
 @benchmarks.command("cluster")

@@ -9,28 +9,34 @@ from adventureworks_assets_tests.support.servers import browser_page, dagster_ui
 from adventureworks_assets_tests.support.ui import GRAPH, REFRESH_JOB, materialize_all, runs
 from benchmarks.harness import WORK, fresh, measure, ours, report, require_figures, scaled
 
+_BACKFILLS = {"Materialize all on the asset graph": GRAPH, "Materialize all on the job refresh": REFRESH_JOB}
+
 
 def _say(what: str, started: float) -> None:
     print(f"{what:52} {time.perf_counter() - started:7.2f} s", flush=True)
 
 
-def interfaces(scale: int) -> None:
+def interfaces(scale: int, backfills: bool) -> None:
     report(f"x{scale} adventureworks run", ours(fresh("interface", scaled(scale)), "run"))
     project = fresh("interface", scaled(scale))
     command = "asset", "materialize", "-m", "adventureworks_assets", "--select", "*", "--partition-range", "2015...2017"
     report(f"x{scale} dagster asset materialize", measure(project.start("dagster", *command)))
     require_figures(project, scale)
 
-    for what, where in (("the asset graph", GRAPH), ("the refresh job", REFRESH_JOB)):
+    for what, where in {"the job update": None, **(_BACKFILLS if backfills else {})}.items():
         project = fresh("interface", scaled(scale))
         project.settings["settle_seconds"] = 10**9  # Keeps the sensor out of it.
         with dagster_ui(project, "adventureworks", "ui") as url:
             with browser_page() as page:
-                materialize_all(page, url, where)
+                if where:
+                    materialize_all(page, url, where)
+                else:
+                    page.goto(f"{url}/locations/adventureworks_assets/jobs/update/playground")
+                    page.get_by_role("button", name="Launch Run").click(timeout=90_000)
                 started = time.perf_counter()
                 wait_until(partial(runs, url), "the first run")
-            wait_until((project.lake / "dashboard.html").exists, "the backfill", 1800)
-            _say(f"x{scale} Materialize all on {what}", started)
+            wait_until((project.lake / "dashboard.html").exists, "the run", 1800)
+            _say(f"x{scale} {what}, from the click", started)
         require_figures(project, scale)
 
     project = fresh("interface", WORK / "interface/source")
