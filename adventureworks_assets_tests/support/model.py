@@ -183,7 +183,8 @@ class Shop:
     def perhaps_narrower(self, table, rows):
         if self.chance.random() < 0.2:
             return [{name: value for name, value in row.items() if name != OPTIONAL.get(table)} for row in rows]
-        return [{name: row.get(name) for name in {**rows[0], **row}} for row in rows]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return [{name: row.get(name) for name in names} for row in rows]
 
     def put(self, sent):
         header = list(sent.rows[0])
