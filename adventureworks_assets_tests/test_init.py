@@ -119,7 +119,7 @@ def test_every_command_works_in_a_new_project(tmp_path, monkeypatch):
     write(project.source, {"trips_2024-01.csv": trips(1), "stations.csv": [["StationId", "Name"], [1, "Harbour"]]})
     init(tmp_path / "bikes", project.source)
     stations = tmp_path / "bikes/tables/stations.py"
-    stations.write_text(stations.read_text().replace("(Stations)", "(Stations, history=True)"))
+    stations.write_text(stations.read_text().replace("_table(Stations", "_table(Stations, history=True"))
     monkeypatch.chdir(tmp_path / "bikes")
     with postgres() as url, dg.DagsterInstance.ephemeral() as instance:
         project.settings["postgres_url"] = url
