@@ -8,7 +8,6 @@ from adventureworks_assets_tests.support.clusters import connect_server, standal
 from adventureworks_assets_tests.support.figures import assert_published, awkward_orders
 from adventureworks_assets_tests.support.project import SALES_HEADER, Project, read_rows, sale, write_rows
 from adventureworks_assets_tests.support.servers import free_port, kill
-from adventureworks_assets_tests.test_real_files import LOADING
 
 pytestmark = pytest.mark.needs("java")
 EVERYTHING = "silver", "gold", "quarantine"
@@ -88,9 +87,10 @@ def test_a_standalone_cluster_survives_a_killed_worker(project, real_data):
 
 
 @pytest.mark.needs("SPARK4_HOME")
-def test_spark_connect_gives_the_published_figures_from_each_form(project, real_data, tmp_path):
+def test_spark_connect_gives_the_published_figures_from_both_editions(project, real_data, tmp_path):
+    """The engine parses dates, so one is day first. It never sees line ends or workbooks."""
     with connect_server(tmp_path) as address:
-        for n, folder in enumerate([LOADING[0], *LOADING[2:]]):
+        for n, folder in enumerate(["aw2015", "resaved/renamed-dmy-2020"]):
             each = Project(project.folder / str(n), {"source": real_data / folder, "spark": address})
             each.process("adventureworks", "run")
             assert_published(each)
