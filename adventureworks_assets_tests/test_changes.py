@@ -268,6 +268,7 @@ def test_a_dry_run_says_what_the_run_then_does_and_trace_and_quarantine_tell_the
     assert desk.query("select count(*), (select max(year) from gold.dim_date) from quarantine.returns") == [(1, 2016)]
     desk.put("Sales_b.csv", [line(1, quantity=3), line(16, quantity=2)])
     before = contents(tmp_path)
+    assert not [path for path in before if path.name.endswith("-wal")], "The run left a database open."
     said = [desk.run("--dry-run", "--consume")]
     assert contents(tmp_path) == before
     for output in [*said, desk.run()]:

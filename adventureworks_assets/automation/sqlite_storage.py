@@ -45,6 +45,12 @@ class SqliteInstance(dg.DagsterInstance):
         super().__init__(*arguments, **options)
         self.keep_runs = keep_runs
 
+    def dispose(self) -> None:
+        """The stock one leaves out the schedule storage, whose connection would then close at some later moment."""
+        super().dispose()
+        if self.schedule_storage:
+            self.schedule_storage.dispose()
+
     @classmethod
     def config_schema(cls) -> dict[str, Any]:
         return {"keep_runs": dg.Field(int, is_required=False)}
