@@ -281,6 +281,9 @@ def test_status_shows_deliveries_quarantine_and_what_is_pending(built):
     status = built.cli("status")
     for part in ("replaced", "gold.fact_sales", "order_quantity is not a whole number", "Nothing is pending"):
         assert part in status
+    built.file("Sales_2016").rename(built.source / "renamed.csv")
+    built.run()
+    assert built.query("select source_file from quarantine.sales") == [("renamed.csv",)]
 
 
 def test_a_file_that_cannot_be_read_neither_answers_a_wait_nor_ends_a_restore(built, daemon):

@@ -96,7 +96,14 @@ class _TablePlanner:
         return found
 
     def _has_its_quarantine(self, table: Table) -> bool:
-        return stored_fingerprints(self._lake, f"quarantine/{table.name}") == {REST: digest(self._stored[table.name])}
+        """Its rows name their files, so a rename outdates it."""
+        build, names = (
+            self._lake.tables.build(f"quarantine/{table.name}"),
+            {d.name for d in self._lake.ledger.deliveries},
+        )
+        return bool(
+            build and build.fingerprints == {REST: digest(self._stored[table.name])} and names >= set(build.sources)
+        )
 
     def _rows_by_year(self, table: Table) -> Counter[int]:
         """About how many its build will read."""

@@ -91,7 +91,9 @@ class _TableWrite:
         if rows_in(files) != rows:
             raise Refusal(f"{key}: {rows:,} rows were set aside, but {rows_in(files):,} were written")
         whole = Partition(fingerprint=digest(self._plan.fingerprints[self._table.name]), rows=rows)
-        self._commit(key, Commit(QUARANTINE.struct.json(), year_column, files, [], self._build({REST: whole}, [], [])))
+        named = sorted(name for (name,) in frame.select("source_file").distinct().collect()) if frame and rows else []
+        build = self._build({REST: whole}, [], named)
+        self._commit(key, Commit(QUARANTINE.struct.json(), year_column, files, [], build))
 
     def _commit(self, key: str, commit: Commit) -> Snapshot:
         self._lake.tables.commit(key, commit)
