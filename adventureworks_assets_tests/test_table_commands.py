@@ -55,6 +55,27 @@ def test_restore_after_optimize_holds_until_the_inputs_change(corrected, clean_t
     assert corrected.totals() == totals_in(corrected.source)
 
 
+def test_a_delivery_that_is_never_published_ends_no_restore(corrected, clean_tables):
+    corrected.cli("table", "restore", "silver.sales", "--version", 0)
+    for name in ("taken away.csv", "withdrawn.csv"):
+        corrected.deliver(name, sale(name[:4], product=9))
+        assert "has no price" in corrected.refused()
+        if name == "withdrawn.csv":
+            corrected.cli("withdraw", name)
+        (corrected.source / name).unlink()
+        corrected.run()
+        assert corrected.tables() == clean_tables
+
+
+def test_an_old_copy_waits_also_beside_a_restore(built):
+    built.deliver("a.csv", sale("N1"))
+    built.deliver("b 2016-07.csv", sale("N1", quantity=2))
+    built.run()
+    built.cli("table", "restore", "silver.sales", "--version", 0)
+    built.deliver("copy.csv", sale("N1"), sale("N2"))
+    assert "would bring back 1 row" in built.refused()
+
+
 def test_withdraw_brings_back_the_delivery_before_and_its_bytes_stay_out(corrected, clean_tables):
     corrected.cli("withdraw", "AdventureWorks_Sales_2016.csv")
     corrected.file("Sales_2016").touch()

@@ -100,5 +100,5 @@ def note_published(lake: Lake) -> None:
     if not lake.ledger.arriving:
         for delivery in lake.ledger.standing():
             delivery.state = "published"
-        lake.ledger.shown, lake.ledger.accepted = {}, {}
+        lake.ledger.shown, lake.ledger.accepted, lake.ledger.suspended = {}, {}, {}
         lake.save_ledger()

@@ -30,12 +30,8 @@ def is_settling(entry: Entry, settings: Settings) -> bool:
 def plan_run(lake: Lake, project: Project, options: Options) -> Plan:
     """With the lake's lock. Whatever is wrong with the source is in the plan, for its bronze asset to report."""
     if options.full:
-        lake.ledger.restored.clear()
-    restored = dict(lake.ledger.restored)
+        lake.ledger.restored, lake.ledger.suspended = {}, {}
     plan = _start_plan(lake, project, options, _scan(lake, project, options))
-    # Only a file that lands ends a restore.
-    arriving = {delivery.table for delivery in lake.ledger.deliveries if delivery.number in lake.ledger.arriving}
-    lake.ledger.restored = {name: moment for name, moment in restored.items() if name not in arriving}
     review = Review(lake, project, plan.delivered, options.accept, options.effective)
     for table in () if _has_only_trouble(plan) else project.from_files:
         if options.selects(table.key) and not plan.scan.troubles(table.name) and (waits := review.waits(table)):
@@ -94,6 +90,7 @@ def _start_plan(lake: Lake, project: Project, options: Options, scan: Scan) -> P
     names = [table.name for table in project.from_files]
     landing = [name for name in names if options.selects(f"bronze/{name}") and not scan.troubles(name)]
     turn_away(lake.ledger, set(names).difference(() if _has_only_trouble(plan) else landing))
+    lake.ledger.resume_restores()
     return plan
 
 

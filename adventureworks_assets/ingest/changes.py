@@ -191,7 +191,7 @@ def revivals(change: Change) -> Iterator[Wait]:
     """A new path that would bring back what a later delivery had corrected or removed."""
     name, earlier = change.table.name, change.before.ledger.standing(change.table.name)
     build = change.lake.tables.build(change.table.key)
-    counts = tally(build.partitions, "counts") if build else Counter([SUPERSEDED])
+    counts = tally(build.partitions, "counts") if build and not build.as_of else Counter([SUPERSEDED])
     corrected = len(earlier) > len(change.before.ledger.counting(name)) or counts[SUPERSEDED] or counts[DELETED]
     paths, last_day = {d.name for d in earlier}, max((d.dated for d in earlier if d.dated), default=date.min)
 

@@ -163,7 +163,7 @@ class Intake:
             self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._ledger.deliveries.append(delivery)
         self._ledger.arriving[number] = fetched.path
-        self._ledger.restored.pop(table, None)
+        self._ledger.suspend_restore(table)
 
     def _note_replaced_parts(self, candidates: Sequence[Candidate]) -> None:
         """A whole takes the place of what was delivered as its parts, and sheets that of their whole workbook."""

@@ -36,6 +36,7 @@ def restore(lake: Lake, project: Project, snapshot: Snapshot, version: Version) 
         raise Refusal(f"Version {version.number} was written by another tool, not from deliveries.")
     else:
         lake.ledger.restored[name] = build.as_of or build.built_at
+        lake.ledger.suspended.pop(name, None)
         lake.save_ledger()
 
 
@@ -95,7 +96,9 @@ def _toggle(lake: Lake, deliveries: list[Delivery]) -> list[Delivery]:
         if delivery.withdrawn_at:
             delivery.withdrawn_before.append((delivery.withdrawn_at, now))
         delivery.withdrawn_at = None if delivery.withdrawn_at else now
-        lake.ledger.restored.pop(delivery.table, None)
+        lake.ledger.suspend_restore(delivery.table)
+        if delivery.state == "published":
+            lake.ledger.suspended.pop(delivery.table, None)
     lake.ledger.forget_files({delivery.sha256 for delivery in deliveries})
     lake.save_ledger()
     return deliveries

@@ -135,6 +135,8 @@ class Ledger(BaseModel):
     """By its hash, the file of each content that could not be read, and was withdrawn for that."""
     restored: dict[str, datetime] = {}
     """For a restored table, the moment whose deliveries count."""
+    suspended: dict[str, datetime] = {}
+    """The restores that a delivery ends if it is published."""
     shown: dict[str, str] = {}
     """The waiting changes that a run has shown, by their digest."""
     accepted: dict[str, str] = {}
@@ -160,6 +162,15 @@ class Ledger(BaseModel):
             return gone_at is None
         was_out = any(start <= moment < end for start, end in delivery.withdrawn_before)
         return delivery.landed_at <= moment and (gone_at is None or gone_at > moment) and not was_out
+
+    def suspend_restore(self, table: str) -> None:
+        if table in self.restored:
+            self.suspended[table] = self.restored.pop(table)
+
+    def resume_restores(self) -> None:
+        """Those whose deliveries have left unpublished."""
+        for table in [name for name in self.suspended if all(d.state == "published" for d in self.standing(name))]:
+            self.restored[table] = self.suspended.pop(table)
 
     def latest_by_path(self) -> dict[str, Delivery]:
         """Whatever is restored."""
