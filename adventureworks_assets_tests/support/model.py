@@ -1,18 +1,24 @@
 """Seeded steps in the life of a tiny shop, each held to the figures that `rules` calculates.
 
-The long form: python -m adventureworks_assets_tests.support.model --steps 1000 --seed 1
+The long form: python -m adventureworks_assets_tests.support.model --steps 1000 --seed 1 --jobs 2
 """
 
 import argparse
+import gc
+import json
 import shutil
 import signal
+import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import count, repeat
 from pathlib import Path
 from random import Random
 
@@ -26,8 +32,8 @@ from adventureworks_assets_tests.support.project import Project, write_rows
 from adventureworks_assets_tests.support.rules import KEYS, OPTIONAL, Sent, key_of
 
 FILE_ROWS, SMALL_FILES = 64, 2
-STEPS_OF_A_SHOP = 100
-"""Then another opens, so that steps stay cheap."""
+FULL_IN_PLACE_EVERY = 10
+"""So often `--full` has the lake's tables to replace. Otherwise it has bronze alone, which is cheaper."""
 MODES = """
 [files."upsert/*"]
 mode = "upsert"
@@ -69,8 +75,8 @@ class NothingToActOn(Exception):
 
 
 class Shop:
-    def __init__(self, folder, seed, counts):
-        self.chance, self.counts, year = Random(seed), counts, date.today().year - 1
+    def __init__(self, folder, seed):
+        self.seed, self.chance, self.counts, year = seed, Random(seed), Counter(), date.today().year - 1
         self.project = Project(folder, {"first_year": year, "file_rows": FILE_ROWS})
         self.project.configure(MODES)
         # One shop sees a new year begin, and the next has two years from the start.
@@ -78,6 +84,26 @@ class Shop:
         self.arrived, self.withdrawn, self.restored, self.versions = [], [], {}, {name: {} for name in KEYS}
         self.contents, self.ledgers, self.story, self.is_damaged = {}, [], [], False
         self.may_die = self.may_be_damaged = False
+        self.named = ()
+        self.full_of = self.full_tables = None
+
+    def live(self, steps, full_every=1, report=lambda line: None):
+        """Each step is a kind with any table and mishaps, as in "snapshot sales killed", or "" for a random one."""
+        n = 0
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(staging, "_SMALL_FILES", SMALL_FILES)
+            try:
+                self.open()
+                for n, step in enumerate(steps, 1):
+                    told = len(self.story)
+                    self.step(*step.split())
+                    if n % full_every == 0:
+                        self.compare_with_full(in_place=n % FULL_IN_PLACE_EVERY == 0 or n == len(steps))
+                    self.counts["steps held"] += 1
+                    report(f"{self.seed}.{n} " + "\n     ".join(self.story[told:]))
+            except Exception as error:
+                error.add_note("\n".join([f"Step {n} of seed {self.seed}, after:", *self.story[-40:]]))
+                raise
 
     def open(self):
         for name, rows in FIXED.items():
@@ -93,10 +119,12 @@ class Shop:
             self.put(self.arrived[-1])
         self.succeeds("run")
 
-    def step(self, kind=None):
+    def step(self, *named):
         self.today += timedelta(days=1)
-        before, self.may_die = self.sales_files(), not kind and self.chance.random() < 0.15
-        self.may_be_damaged = not kind and self.chance.random() < 0.15
+        before, self.named, kind = self.sales_files(), named, next(iter(named), None)
+        self.may_die, self.may_be_damaged = (
+            mishap in named if kind else self.chance.random() < 0.15 for mishap in ("killed", "damaged")
+        )
         while True:
             chosen = kind or self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
             self.story.append(f"{self.today} {chosen}")
@@ -125,8 +153,8 @@ class Shop:
     def some(self, items, most):
         return self.chance.sample(items, min(len(items), self.chance.randint(1, most)))
 
-    def any_table(self):
-        return self.chance.choice(["sales", "sales", "products", "products", "customers", "returns"])
+    def any_table(self, among=("sales", "sales", "products", "products", "customers", "returns")):
+        return self.chance.choice([name for name in among if name in self.named] or among)
 
     # Rows and files
 
@@ -249,15 +277,18 @@ class Shop:
         if not (replaced := [sent for sent in self.replaced() if len(sent.rows) > 1]):
             raise NothingToActOn
         old = self.chance.choice(replaced)
-        return self.deliver(Sent(old.table, self.new_path(old.table), old.rows[::-1]))
+        # Listed returns may share a key. Unlike rows would then go to quarantine, which `rules` does not follow.
+        of_key = {key_of(old.table, row): row for row in old.rows}
+        rows = [of_key[key_of(old.table, row)] for row in old.rows]
+        return self.deliver(Sent(old.table, self.new_path(old.table), rows[::-1]))
 
     def rivals(self):
         row = self.fresh("sales") | {"ProductKey": 1}
         pair = [Sent("sales", self.new_path("sales"), [row | {"OrderQuantity": n}]) for n in (1, 2)]
         for sent in pair:
             self.put(sent)
-        self.restored.pop("sales", None)
         self.refuses([sent.path for sent in pair] + ["disagree"], "run")
+        self.restored.pop("sales", None)
         self.arrived += sorted(pair, key=lambda sent: sent.path)
         self.succeeds("run", "--accept")
 
@@ -270,17 +301,18 @@ class Shop:
             raise NothingToActOn
         if self.may_be_damaged:
             self.damage()
+        restores = dict(self.restored)
         self.restored.pop(sent.table, None)
         before = self.published
         sent.holds_from = rules.day_after_the_sales(before)
         reasons = rules.reasons_to_wait(before, sent)
         if sent.table == "products" and rules.restates(before, replace(sent, corrects=not sent.dated)):
             reasons["would restate"] = True
-        if sent.fails and sent in rules.counting(rules.in_order([*before, sent], sent.table)):
-            self.refuses([sent.path, "are bad"], "run")
-            self.take_away(path, earlier)
-            return self.succeeds("run")
         certain = [words for words, is_certain in reasons.items() if is_certain]
+        if rules.any_fails([*before, sent]):
+            # What waits is asked before any row is judged.
+            self.refuses([sent.path, *(certain or ["are bad"])], "run")
+            return self.turn_down("take away", sent, earlier, restores)
         if not certain:
             self.arrived.append(sent)
             if not (refusal := self.command("run")):
@@ -289,16 +321,21 @@ class Shop:
             assert any(words in refusal for words in reasons), refusal
         self.refuses([sent.path, "--accept", *certain], "run")
         self.counts.update(f"waits: {words}" for words in reasons)
-        return self.answer(sent, reasons, path, earlier)
-
-    def answer(self, sent, reasons, path, earlier):
         answer = self.chance.choice(["accept", "accept", "effective", "effective", "take away", "withdraw"])
+        if answer in ("take away", "withdraw"):
+            return self.turn_down(answer, sent, earlier, restores)
+        return self.let_in(answer, sent, reasons)
+
+    def turn_down(self, answer, sent, earlier, restores):
+        """A delivery that is never published ends no restore."""
+        self.restored, path = restores, self.project.source / sent.path
         if answer == "take away":
             self.take_away(path, earlier)
             return self.succeeds("run")
-        if answer == "withdraw":
-            self.succeeds("withdraw", sent.path)
-            return self.take_away(path, earlier)
+        self.succeeds("withdraw", sent.path)
+        return self.take_away(path, earlier)
+
+    def let_in(self, answer, sent, reasons):
         self.arrived.append(sent)
         if answer == "effective" and "would restate" in reasons and not sent.dated:
             sent.holds_from = self.some_day()
@@ -336,7 +373,7 @@ class Shop:
         old, new = chosen.path, self.new_path(chosen.table, chosen.mode, chosen.dated)
         self.story.append(f"  {old} becomes {new}")
         (self.project.source / old).rename(self.project.source / new)
-        for sent in self.arrived:
+        for sent in self.contents:
             sent.path = new if sent.path == old else sent.path
         self.succeeds("run")
 
@@ -350,7 +387,9 @@ class Shop:
 
     def withdrawal(self):
         latest = {sent.path: sent for sent in self.standing}
-        if not (later := [sent for sent in latest.values() if sent not in self.arrived[: len(KEYS)]]):
+        later = [sent for sent in latest.values() if sent not in self.arrived[: len(KEYS)]]
+        # A bad file that came late, behind a snapshot, fails once it counts.
+        if not (later := [sent for sent in later if not rules.any_fails([s for s in self.standing if s is not sent])]):
             raise NothingToActOn
         self.withdrawn.append(sent := self.chance.choice(later))
         self.restored.pop(sent.table, None)
@@ -368,11 +407,12 @@ class Shop:
         self.succeeds("withdraw", path, "--undo")
 
     def restore(self):
-        table = self.any_table()
-        if not (earlier := list(self.versions[table])[:-1]):
+        earlier = {name: [v for v, held in list(own.items())[:-1] if held] for name, own in self.versions.items()}
+        if not (tables := [name for name in earlier if earlier[name]]):
             raise NothingToActOn
-        version = self.chance.choice(earlier)
-        self.restored[table] = self.versions[table][version]
+        table = self.any_table(tables)
+        log, version = self.chance.choice(earlier[table])
+        self.restored[table] = self.versions[table][log, version]
         self.succeeds("table", "restore", f"silver.{table}", "--version", version)
 
     # Mishaps
@@ -388,7 +428,8 @@ class Shop:
         mishaps.harm(path, how)
         self.story.append(f"  {path.relative_to(lake)} is {how}")
         self.counts[f"damage: {kind}"] += 1
-        self.versions.get(table.removeprefix("silver/"), {}).clear()
+        if kind in ("table file", "Delta log") and (versions := self.versions.get(table.removeprefix("silver/"))):
+            versions.update(dict.fromkeys(versions))
         self.is_damaged = True
 
     def damage_alone(self):
@@ -408,8 +449,8 @@ class Shop:
         self.succeeds("run")
 
     def die_in(self, arguments):
-        """A withdrawal or a restore lives until it is noted, so that `run` is what finishes it."""
-        writes, is_real = self.chance.randrange(0 if arguments[0] == "run" else 6, 90), self.chance.random() < 0.1
+        """A step that asks for its kill must not end before it."""
+        writes, is_real = (15, False) if self.named else (self.chance.randrange(90), self.chance.random() < 0.1)
         self.story.append(f"  {'SIGKILL' if is_real else 'killed'} after {writes} writes")
         if is_real:
             process = self.project.start("python", "-m", mishaps.__name__, writes, *arguments)
@@ -426,12 +467,13 @@ class Shop:
         """Its refusal, if any."""
         self.story.append(f"  adventureworks {' '.join(map(str, arguments))}")
         if self.may_die:
-            self.may_die = False
+            self.may_die, ledger = False, self.ledger()
             self.die_in(arguments)
             if not self.is_damaged and self.differences(self.project, self.shown):
                 assert not self.differences(self.project, rules.figures(self.published)), "neither old nor new"
                 self.shown = rules.figures(self.published)
-            arguments = arguments if arguments[0] == "run" else ["run"]
+            # Once a withdrawal or a restore is noted, `run` is what finishes it.
+            arguments = arguments if arguments[0] == "run" or self.ledger() == ledger else ["run"]
         try:
             self.output = self.project.cli(*arguments)
         except LakehouseError as refusal:
@@ -469,20 +511,35 @@ class Shop:
         self.is_damaged = False
         self.ledgers.append((lake / "_meta/ledger.json").read_bytes())
         for name, versions in self.versions.items():
-            versions.setdefault(DeltaTable(lake / "silver" / name).version(), published)
+            # A table that has lost its log counts its versions anew, under another id.
+            table = DeltaTable(lake / "silver" / name)
+            versions.setdefault((table.metadata().id, table.version()), published)
 
-    def compare_with_full(self):
-        """In a copy, so that this lake keeps its small files. `--full` ends a restore."""
-        other = Project(self.project.folder / "full", self.project.settings | {"source": self.project.source})
-        shutil.copytree(self.project.lake, other.lake, ignore=shutil.ignore_patterns("_dagster"))
-        other.run("--full")
-        wrong = self.differences(other, rules.figures(self.standing))
-        assert not wrong, wrong
+    def ledger(self):
+        """What decides the tables. The copy is written first."""
+        copy = self.project.lake / "bronze/_ledger.json"
+        return copy.exists() and [json.loads(copy.read_bytes())[part] for part in ("deliveries", "restored")]
+
+    def compare_with_full(self, in_place):
+        layers = "silver", "gold", "quarantine"
+        if in_place or self.ledger() != self.full_of:
+            other = self.built_in_full("" if in_place else "bronze")
+            wrong = self.differences(other, rules.figures(self.standing))
+            assert not wrong, wrong
+            self.full_of, self.full_tables = self.ledger(), other.tables(layers)
+            shutil.rmtree(other.folder)
+        # `--full` ends a restore.
         if not self.restored:
-            own, full = (project.tables(("silver", "gold", "quarantine")) for project in (self.project, other))
+            own, full = self.project.tables(layers), self.full_tables
             assert own == full, f"unlike --full: {[name for name in full if own[name] != full[name]]}"
             self.counts["equal to --full"] += 1
-        shutil.rmtree(other.folder)
+
+    def built_in_full(self, part):
+        """From a copy, so that this lake keeps its small files."""
+        other = Project(self.project.folder / "full", self.project.settings | {"source": self.project.source})
+        shutil.copytree(self.project.lake / part, other.lake / part, ignore=shutil.ignore_patterns("_dagster"))
+        other.run("--full")
+        return other
 
     def sales_files(self):
         """The rows in each."""
@@ -497,41 +554,37 @@ class Shop:
                 self.counts["compactions" if merged else "partial rewrites" if old - new else "appends"] += 1
 
 
-def play(folder, seed, steps, full_every=10, report=lambda line: None):
-    """`steps` names each step, or has None for a random one with its mishaps. Gives how often each thing happened."""
-    counts, shop = Counter(), None
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(staging, "_SMALL_FILES", SMALL_FILES)
-        for n, kind in enumerate(steps):
-            try:
-                if n % STEPS_OF_A_SHOP == 0:
-                    shutil.rmtree(folder / "shop", ignore_errors=True)
-                    shop = Shop(folder / "shop", seed + n // STEPS_OF_A_SHOP, counts)
-                    shop.open()
-                told = len(shop.story)
-                shop.step(kind)
-                if (n + 1) % full_every == 0:
-                    shop.compare_with_full()
-            except Exception as error:
-                error.add_note(f"Step {n % STEPS_OF_A_SHOP + 1} of seed {seed + n // STEPS_OF_A_SHOP}, after:")
-                error.add_note("\n".join(shop.story[-40:]))
-                raise
-            report(f"{n + 1:4} " + "\n     ".join(shop.story[told:]))
-    return counts
+def play(folder, seed, steps):
+    """How often each thing happened in one shop, and why it failed, if so."""
+    # As the command does.
+    gc.set_threshold(100_000, 20, 100)
+    shop = Shop(folder / f"seed-{seed}", seed)
+    try:
+        shop.live([""] * steps, report=lambda line: print(line, flush=True))
+    except Exception:
+        print(failure := traceback.format_exc(), flush=True)
+        return shop.counts, failure
+    shutil.rmtree(shop.project.folder)
+    return shop.counts, None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1, help=f"Each {STEPS_OF_A_SHOP} steps take the next one.")
-    parser.add_argument("--always-full", action="store_true", help="Compare with --full after each step.")
+    parser.add_argument("--seed", type=int, default=1, help="Of the first shop. Each further one takes the next.")
+    parser.add_argument("--shop-steps", type=int, default=100, help="Then another opens, so that steps stay cheap.")
+    parser.add_argument("--jobs", type=int, default=1, help="How many shops are open at once.")
     options, folder, started = parser.parse_args(), Path(tempfile.mkdtemp(prefix="model-")), time.monotonic()
-    print(f"In {folder}, which stays if a step fails.")
-    every = 1 if options.always_full else 10
-    counts = play(folder, options.seed, [None] * options.steps, every, lambda line: print(line, flush=True))
-    shutil.rmtree(folder)
+    print(f"In {folder}, where a shop that fails stays.", flush=True)
+    lengths = [min(options.shop_steps, left) for left in range(options.steps, 0, -options.shop_steps)]
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
+        shops = list(pool.map(play, repeat(folder), count(options.seed), lengths))
+    counts, failures = sum((own for own, _ in shops), Counter()), [failure for _, failure in shops if failure]
     print(*(f"{times:6} {what}" for what, times in sorted(counts.items())), sep="\n")
-    print(f"{options.steps} steps held, in {time.monotonic() - started:.0f} s ({time.process_time():.0f} s of CPU).")
+    print(f"{counts['steps held']} of {options.steps} steps held, in {time.monotonic() - started:.0f} s.")
+    if failures:
+        sys.exit("\n".join([*failures, f"{len(failures)} of {len(shops)} shops failed."]))
+    folder.rmdir()
 
 
 if __name__ == "__main__":

@@ -53,6 +53,10 @@ def counting(ordered):
     return found
 
 
+def any_fails(sent):
+    return any(each.fails for each in counting(in_order(sent, "sales")))
+
+
 def rows_after(ordered):
     rows, last_given, counts = {}, {}, counting(ordered)
     for each in ordered:
@@ -118,17 +122,29 @@ def reasons_to_wait(sent, new):
     lost = before.keys() - after.keys() if new.mode != "upsert" else ()
     if len(lost) > (0 if name in ("sales", "returns") else len(before) / 10):
         reasons["would be dropped"] = True
-    if new not in counting(in_order([*sent, new], name)):
+    counts = counting(in_order([*sent, new], name))
+    gone = [old for old in counting(earlier) if old not in counts]
+    if all(old.mode == "append" for old in gone) and (fewer := _times(*gone) - _times(new)):
+        # Each listed return counts by itself, unless a later delivery has overruled it.
+        reasons["would be dropped"] = bool(lost) or any(before.get(key) != after.get(key) for key in fewer)
+    if new not in counts:
         return reasons
+    if name == "returns" and new.mode != "append" and set(_times(new).values()) not in ({1}, {2}):
+        reasons["has several rows"] = True
     if name == "sales" and {row["ProductKey"] for row in new.rows} - history(sent, "products").keys():
         reasons["has no price"] = True
     if new.mode in ("replace", "snapshot") and all(old.path != new.path for old in earlier):
         blank = {OPTIONAL[name]: None} if name in OPTIONAL else {}
         known = [blank | row for old in earlier for row in old.rows]
-        if any(row != before.get(key) and row in known for key, row in after.items()):
-            # A list with a date may rightly go back to an earlier value.
-            reasons["would bring back"] = not new.dated
+        if revived := {key for key, row in after.items() if row != before.get(key) and row in known}:
+            # A list with a date may rightly go back to an earlier value, and to add to a return is not to correct it.
+            added_to = _times(*(old for old in earlier if old.mode == "append"))
+            reasons["would bring back"] = not new.dated and bool(revived - added_to.keys())
     return reasons
+
+
+def _times(*sent):
+    return Counter(key_of(each.table, row) for each in sent for row in each.rows)
 
 
 def figures(sent):
