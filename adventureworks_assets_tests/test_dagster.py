@@ -146,6 +146,7 @@ def test_a_file_that_lacks_a_column_turns_its_table_red_until_it_is_dealt_with(b
 
     if remedy == "withdraw":
         assert ui.launch("withdraw", configured("withdraw_a_file", file=file.name)).success
+        assert "Nothing is pending" in built.cli("status")
     else:
         built.deliver(file.name, sale("N1", "6/15/2018")) if remedy == "mend" else file.unlink()
         assert ui.execute(ui.tick()).success

@@ -78,6 +78,7 @@ def test_an_old_copy_waits_also_beside_a_restore(built):
 
 def test_withdraw_brings_back_the_delivery_before_and_its_bytes_stay_out(corrected, clean_tables):
     corrected.cli("withdraw", "AdventureWorks_Sales_2016.csv")
+    assert "Nothing is pending" in corrected.cli("status")
     corrected.file("Sales_2016").touch()
     assert "this content was withdrawn" in corrected.run()
     assert corrected.tables() == clean_tables

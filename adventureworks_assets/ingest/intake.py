@@ -54,7 +54,7 @@ class Intake:
         table = problem.table if isinstance(problem, Mismatch) else table or self.reader.likely_table(name)
         self.problems[name] = table if table and table in self._project else None, problem
         if seen := self._ledger.files.get(file):
-            seen.stamp = ""
+            seen.stamp, seen.refused_stamp = "", seen.stamp or seen.refused_stamp
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._scratch))

@@ -8,6 +8,8 @@ from datetime import UTC, date, datetime
 from adventureworks_assets.lake.ledger import Delivery, Ledger, date_in
 from adventureworks_assets.sources.base import Entry, Fetched
 
+WITHDRAWN = "this content was withdrawn"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -100,7 +102,7 @@ class Recogniser:
     def _why_left_alone(self, candidate: Candidate, twin: Delivery | None) -> str | None:
         name, first = candidate.name, self._taken.get(candidate.fetched.sha256)
         if candidate.fetched.sha256 in self._withdrawn:
-            return "this content was withdrawn"
+            return WITHDRAWN
         if twin and not self._is_latest(twin) and twin not in self._counting:
             return f"it is an old copy of {twin.source_path}, which has been replaced since"
         if twin:

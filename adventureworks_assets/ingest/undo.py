@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from deltalake.exceptions import DeltaError
 
 from adventureworks_assets.errors import Refusal
+from adventureworks_assets.ingest.recognising import WITHDRAWN
 from adventureworks_assets.lake.delta import Snapshot
 from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.names import SAVED, dotted
 from adventureworks_assets.lake.versions import Version, readable_as_of
 from adventureworks_assets.phrases import bullets
@@ -83,8 +84,10 @@ def _withdraw_unread(lake: Lake, file: str, undo: bool) -> bool:
         refused = seen.hashes.values() if seen and not seen.stamp else ()
         contents = set(refused) - {delivery.sha256 for delivery in ledger.deliveries}
         ledger.withdrawn_unread |= dict.fromkeys(contents, file)
+        if seen and contents:
+            seen.stamp = seen.refused_stamp
     if contents:
-        ledger.forget_files(contents)
+        _note_files(ledger, contents, withdrawn=not undo)
         lake.report(f"{file}, which could not be read, is {'no longer ' if undo else ''}left alone")
         lake.save_ledger()
     return bool(contents)
@@ -99,6 +102,16 @@ def _toggle(lake: Lake, deliveries: list[Delivery]) -> list[Delivery]:
         lake.ledger.suspend_restore(delivery.table)
         if delivery.state == "published":
             lake.ledger.suspended.pop(delivery.table, None)
-    lake.ledger.forget_files({delivery.sha256 for delivery in deliveries})
+    contents = {delivery.sha256 for delivery in deliveries}
+    stays = any(d.sha256 in contents and not (d.withdrawn_at or d.left_at) for d in lake.ledger.deliveries)
+    _note_files(lake.ledger, contents, withdrawn=not stays)
     lake.save_ledger()
     return deliveries
+
+
+def _note_files(ledger: Ledger, contents: set[str], withdrawn: bool) -> None:
+    """Files with withdrawn content are known to be left alone. What becomes of others, the next run finds out."""
+    if not withdrawn:
+        ledger.forget_files(contents)
+    for seen in ledger.files.values():
+        seen.left_alone |= {name: WITHDRAWN for name, sha256 in seen.hashes.items() if sha256 in contents}

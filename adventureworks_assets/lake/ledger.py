@@ -112,6 +112,8 @@ class SourceFile(BaseModel):
     """What became of a file in the source, so that it is not read again while it stays the same."""
 
     stamp: str
+    refused_stamp: str = ""
+    """In place of the stamp, for a file that could not be read: each run tries it again."""
     sha256: str = ""
     rules: str = ""
     """The matching rules under which this was decided."""
