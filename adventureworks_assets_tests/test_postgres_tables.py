@@ -218,6 +218,20 @@ def test_a_table_made_anew_keeps_its_owner_grants_and_keys(db):
     assert db.sql("table s.members") == [(1, "a")]
 
 
+def test_a_table_made_anew_keeps_the_indexes_that_still_apply(db):
+    db.publish(t=db.table({2016: [db.file({1: "a"})]}))
+    db.sql(
+        """create unique index "by USING note" on s.t (lower(note) desc) where note not like ' USING %';"""
+        "create index hashed on s.t using hash (id); create index yearly on s.t (year);"
+        "create unique index one_each on s.t (length(note))"
+    )
+    indexes = "select indexname, indexdef from pg_indexes where tablename = 't' order by 1"
+    kept = [index for index in db.sql(indexes) if index[0] not in ("one_each", "yearly")]
+    message = db.publish(t=db.table({0: [db.file({1: "a", 2: "b"})]}, {"id": "bigint", "note": "text"}))
+    assert message.endswith("Dropped the indexes that no longer apply: one_each, yearly.")
+    assert db.sql(indexes) == kept and len(kept) == 3
+
+
 @pytest.mark.parametrize(
     ("own", "message"),
     [("alter table s.t enable row level security", "row security"), ("create view mine as table s.t", "view mine")],

@@ -102,7 +102,7 @@ class _Transaction:
         }
         for name, temporary in aside.items():
             self._create(temporary, tables[name], writers[name])
-        swap(self._cursor, self._schema, [name for name in had if name in changed], aside)
+        lost = swap(self._cursor, self._schema, [name for name in had if name in changed], aside)
         problems = []
         for name, writer in writers.items():
             if name not in new:
@@ -112,7 +112,8 @@ class _Transaction:
             if writer.copied != (built := tables[name].build.rows):
                 problems.append(f"PostgreSQL: {name} took {writer.copied:,} rows, but {built:,} were built")
         copied, deleted = sum(w.copied for w in writers.values()), sum(w.deleted for w in writers.values())
-        check = Check.of("reconciled", problems, f"{copied:,} rows copied, {deleted:,} deleted.")
+        note = f" Dropped the indexes that no longer apply: {', '.join(lost)}." * bool(lost)
+        check = Check.of("reconciled", problems, f"{copied:,} rows copied, {deleted:,} deleted.{note}")
         require([check])
         self._cursor.execute("set constraints all immediate")
         for name, table in tables.items():

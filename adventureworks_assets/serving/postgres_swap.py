@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from uuid import uuid4
 
 import psycopg
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -25,25 +26,50 @@ _GRANTS = """
         )
     ) as lists, aclexplode(acl)
 """
+# With each definition from USING on.
+_INDEXES = """
+    select relname, indisunique, substring(pg_get_indexdef(oid) from '^(?:[^"]|"[^"]*")*? (USING .*)$')
+    from pg_index join pg_class on oid = indexrelid
+    where indrelid = %s::regclass and indisvalid and not indisprimary order by 1
+"""
 
 
 def limit_lock_waits(cursor: Any, milliseconds: float | None = None) -> None:
     cursor.execute(f"set local lock_timeout = {round(milliseconds or WAIT_SECONDS * 1000)}")
 
 
-def swap(cursor: Any, schema: str, outdated: Sequence[str], aside: Mapping[str, str]) -> None:
-    """Drop the `outdated` tables, and give each table that was loaded `aside` its own name."""
+def swap(cursor: Any, schema: str, outdated: Sequence[str], aside: Mapping[str, str]) -> list[str]:
+    """Drop the `outdated` tables, and give each that was loaded `aside` its own name. Returns the indexes lost."""
+    indexes: dict[str, str | None] = {}
     for name in outdated:
         if name in aside:
-            _hand_over(cursor, identifier(schema, name), identifier(schema, aside[name]))
+            old, new = identifier(schema, name), identifier(schema, aside[name])
+            for index, is_unique, definition in cursor.execute(_INDEXES, [old]).fetchall():
+                indexes[index] = _copy_index(cursor, new, is_unique, definition)
+            _hand_over(cursor, old, new)
     if outdated:
         _drop(cursor, schema, outdated)
+    for index, copy in indexes.items():
+        if copy:
+            cursor.execute(f"alter index {identifier(schema, copy)} rename to {identifier(index)}")
     for name, temporary in aside.items():
         cursor.execute(f"alter table {identifier(schema, temporary)} rename to {identifier(name)}")
         key_name = name.encode()[:58].decode(errors="ignore") + "_pkey"
         if not cursor.execute("select to_regclass(%s)", [identifier(schema, key_name)]).fetchone()[0]:
             index = identifier(schema, f"{temporary}_pkey")
             cursor.execute(f"alter index if exists {index} rename to {identifier(key_name)}")
+    return [index for index, copy in indexes.items() if not copy]
+
+
+def _copy_index(cursor: Any, table: str, is_unique: bool, definition: str) -> str | None:
+    """Before the swap, so that no reader waits for it. None if the new columns or rows do not allow it."""
+    name = f"_new_{uuid4().hex}"
+    try:
+        with cursor.connection.transaction():
+            cursor.execute(f"create {'unique ' * is_unique}index {name} on {table} {definition}")
+    except (psycopg.ProgrammingError, psycopg.DataError, psycopg.IntegrityError):
+        return None
+    return name
 
 
 def _hand_over(cursor: Any, old: str, new: str) -> None:
