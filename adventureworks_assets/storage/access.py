@@ -57,7 +57,11 @@ def _timeout(prefix: str) -> dict[str, str]:
 
 
 class S3Access:
-    """By AWS's standard chain: variables, profile, then role. Sail follows that chain itself, to renew a role's key."""
+    """By AWS's standard chain: variables, profile, then role.
+
+    Sail 0.7 cannot be handed a key: its store for a bucket always asks the AWS SDK's default chain. A key put into
+    the environment would have no expiry there, and would hide the role from botocore, which renews it.
+    """
 
     def __init__(self, url: str) -> None:
         import botocore.session
