@@ -38,7 +38,7 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     with without_beta_notices():
         # Only the daemon looks at freshness, and working out the schedule's gaps takes a moment.
         assets = list(_assets(project, None if overrides else freshness_policy(settings)))
-    keys = frozenset(key.to_user_string() for asset in assets for key in asset.keys)
+    keys = frozenset("/".join(key.path) for asset in assets for key in asset.keys)
 
     # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
     lake: Any = overrides.get("lake") or LakeResource.configure_at_launch(project=project)

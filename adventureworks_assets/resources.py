@@ -9,7 +9,8 @@ import dagster as dg
 from pydantic import Field
 
 from adventureworks_assets.assets.steps import failing_cleanly
-from adventureworks_assets.automation.failures import failures_of_run
+from adventureworks_assets.automation.failures import failures_in
+from adventureworks_assets.automation.sqlite_storage import step_failures
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan
 from adventureworks_assets.build.planning import plan_run
@@ -62,7 +63,7 @@ class PlanResource(dg.ConfigurableResource):
         lake, run, instance = self.lake, context.run, context.instance
         assert run and instance
         # A run of checks alone plans for everything, so that they see the files that wait in the source.
-        selected = frozenset(key.to_user_string() for key in run.asset_selection or ()) or self.asset_keys
+        selected = frozenset("/".join(key.path) for key in run.asset_selection or ()) or self.asset_keys
         years = years_of(run.tags)
         options = replace(
             lake.options,
@@ -78,7 +79,7 @@ class PlanResource(dg.ConfigurableResource):
         try:
             yield plan
         finally:
-            note_end(lake, plan, selected, failures_of_run(instance, run.run_id))
+            note_end(lake, plan, selected, failures_in(step_failures(instance, run.run_id)))
 
 
 def effective_day(text: str | None) -> date | None:

@@ -8,7 +8,8 @@ import dagster as dg
 import pytest
 import yaml
 
-from adventureworks_assets.automation.instance import dagster_home, prune_runs
+from adventureworks_assets.automation.instance import dagster_home
+from adventureworks_assets.automation.sqlite_storage import prune_runs
 from adventureworks_assets.settings import Settings
 from adventureworks_assets_tests.support.project import ROOT
 

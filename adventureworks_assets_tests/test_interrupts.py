@@ -14,7 +14,8 @@ from adventureworks_assets_tests.support.servers import free_port, kill, wait_un
 WAITING_RUN = """
 import os, subprocess, sys, time, uuid
 import dagster as dg
-from adventureworks_assets.automation.instance import cancel_run, dagster_home
+from adventureworks_assets.automation.instance import dagster_home
+from adventureworks_assets.automation.sqlite_storage import cancel_run
 from adventureworks_assets.interrupts import call_interruptibly, on_interrupt
 from adventureworks_assets.settings import Settings
 

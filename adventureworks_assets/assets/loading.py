@@ -108,8 +108,8 @@ def _assets_in(module: ModuleType) -> list[dg.AssetsDefinition]:
 def _plain_tables(asset: dg.AssetsDefinition) -> Iterator[Table]:
     """A plain asset is a gold table, unless it says that it returns nothing."""
     stores = any(getattr(output.dagster_type, "display_name", "") != "Nothing" for output in asset.op.outs.values())
-    for spec in asset.specs if stores else ():
-        name = spec.key.to_user_string()
+    for spec in map(asset.get_asset_spec, sorted(asset.keys)) if stores else ():
+        name = "/".join(spec.key.path)
         if list(spec.key.path[:-1]) not in ([], ["gold"]) or not re.fullmatch(TABLE_NAME, spec.key.path[-1]):
             raise Refusal(f'The asset {name} cannot be stored. Give it key_prefix="gold" and a name in lower case.')
         if spec.partitions_def and "partition_expr" not in spec.metadata:

@@ -50,7 +50,7 @@ def _spec(project: Project, key: str, description: str, kind: str, **more: Any) 
 
 
 def _asset(spec: dg.AssetSpec, checks: dict[str, str], step: Step) -> dg.AssetsDefinition:
-    key = spec.key.to_user_string()
+    key = "/".join(spec.key.path)
 
     @dg.multi_asset(specs=[spec], check_specs=check_specs(key, checks), **op_options(key, spec.description))
     def serving(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan]) -> Any:

@@ -23,7 +23,7 @@ def without_beta_notices() -> warnings.catch_warnings:
 
 
 def asset_key(key: str) -> dg.AssetKey:
-    return dg.AssetKey.from_user_string(key)
+    return dg.AssetKey(key.split("/"))
 
 
 def op_options(key: str, description: str | None) -> dict[str, Any]:

@@ -13,16 +13,12 @@ from adventureworks_assets.lake.records import Failure
 _FAILED_CHECK = "DagsterAssetCheckFailedError"
 
 
-def failures_of_run(instance: dg.DagsterInstance, run_id: str) -> dict[str, Failure]:
-    records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records
-    return failures_in(record.event_log_entry.get_dagster_event() for record in records)
-
-
 def failures_in(events: Iterable[dg.DagsterEvent]) -> dict[str, Failure]:
     """Why steps failed, by asset key."""
     failures = {}
-    for event in events:
-        key, data = key_of_op(str(event.step_key)), event.step_failure_data
+    for event in (event for event in events if event.is_step_failure):
+        data: Any = event.event_specific_data
+        key = key_of_op(str(event.step_key))
         kind, message = _root_cause(data.error)
         flag = data.user_failure_data and data.user_failure_data.metadata.get(NEEDS_A_PERSON)
         failures[key] = Failure(
@@ -41,8 +37,8 @@ def summary(failures: dict[str, Failure]) -> str:
 
 def cause_outside_steps(run_failure: dg.DagsterEvent) -> str:
     """Such as a plan that could not be made, or a run that passed its time limit."""
-    error = run_failure.job_failure_data.error
-    return _root_cause(error)[1] if error else run_failure.message or "unknown"
+    data: Any = run_failure.event_specific_data
+    return _root_cause(data.error)[1] if data.error else run_failure.message or "unknown"
 
 
 def _root_cause(error: Any) -> tuple[str, str]:

@@ -8,8 +8,8 @@ import dagster as dg
 from pydantic import Field
 
 from adventureworks_assets.assets.steps import RETRY_POLICY, failing_cleanly
-from adventureworks_assets.automation.instance import prune_runs
 from adventureworks_assets.automation.refresh import REFRESH, bring_up_to_date
+from adventureworks_assets.automation.sqlite_storage import prune_runs
 from adventureworks_assets.build.plan import Options
 from adventureworks_assets.build.planning import load_project
 from adventureworks_assets.build.publish import republish

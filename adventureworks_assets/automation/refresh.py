@@ -11,7 +11,8 @@ import dagster as dg
 from adventureworks_assets.assets.steps import asset_key
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, STARTED_BY_JOB, notify
 from adventureworks_assets.automation.failures import failures_in, summary
-from adventureworks_assets.automation.instance import cancel_run, dagster_home, prune_runs
+from adventureworks_assets.automation.instance import dagster_home
+from adventureworks_assets.automation.sqlite_storage import cancel_run, prune_runs
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan, listed
 from adventureworks_assets.build.planning import plan_run
@@ -103,7 +104,7 @@ def _execute(
             run_id=run_id,
         )
         prune_runs(instance)
-    if result.success:
+    if result.dagster_run.is_success:
         return {}
     unexplained = Failure(message="The run failed. The UI has its log.", at=datetime.now(UTC), needs_a_person=False)
-    return failures_in(result.get_step_failure_events()) or {REFRESH: unexplained}
+    return failures_in(result.all_events) or {REFRESH: unexplained}

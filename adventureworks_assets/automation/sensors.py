@@ -96,7 +96,8 @@ def _alert(lake: Lake, cause: str) -> None:
 def _wait_for_runs(instance: dg.DagsterInstance, lake: Lake, cursor: Cursor) -> None:
     if lake.is_busy():
         raise _Idle("A run is working on the lake.")
-    last = instance.get_runs(dg.RunsFilter(tags={_REQUESTED_TAG: cursor.launch}), limit=1) if cursor.launch else []
+    requested = dg.RunsFilter(tags={_REQUESTED_TAG: cursor.launch})
+    last = [record.dagster_run for record in instance.get_run_records(requested, limit=1)] if cursor.launch else []
     recent = time.time() - cursor.launched_at < START_SECONDS
     if last and not last[0].is_finished and (recent or last[0].status == dg.DagsterRunStatus.QUEUED):
         raise _Idle("The last run is still starting or finishing.")

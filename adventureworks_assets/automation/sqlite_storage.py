@@ -5,10 +5,11 @@ the rest of a small build. This is the only module that uses Dagster's internals
 row for row, and a test compares them. Each event is committed before Dagster goes on, so a kill loses none.
 """
 
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ from dagster._core.storage.sql import ALEMBIC_SCRIPTS_LOCATION
 from dagster._serdes import ConfigurableClassData
 from filelock import FileLock
 
+from adventureworks_assets.automation.instance import FOLDER
+
+_ABANDONED_AFTER = timedelta(days=7)
 _LATEST_ASSET_EVENTS = """
     select max(id) from event_logs where asset_key is not null group by asset_key, dagster_event_type, partition
 """
@@ -295,3 +299,41 @@ def _upsert(database: sqlite3.Connection, table: str, key: dict[str, Any], value
     changes, where = ", ".join(f"{name} = ?" for name in values), " and ".join(f"{name} is ?" for name in key)
     if not database.execute(f"update {table} set {changes} where {where}", [*values.values(), *key.values()]).rowcount:
         _insert(database, table, key | values)
+
+
+# What Dagster has no public call for.
+
+
+def step_failures(instance: dg.DagsterInstance, run_id: str) -> list[dg.DagsterEvent]:
+    records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.STEP_FAILURE).records
+    return [record.event_log_entry.get_dagster_event() for record in records]
+
+
+def cancel_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """For a run whose process ends before Dagster can say so."""
+    if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+        instance.report_run_canceled(run, "The run was interrupted.")
+
+
+def prune_runs(instance: dg.DagsterInstance) -> int:
+    """Delete what is older than the last `keep_runs` runs of a lake's own instance. Returns how many runs went."""
+    events = instance.event_log_storage
+    if not (isinstance(instance, SqliteInstance) and isinstance(events, PooledSqliteEventLog)):
+        return 0
+    home, keep = Path(instance.root_directory), instance.keep_runs
+    if home.name != FOLDER or not keep or keep < 0 or instance.get_runs_count() <= keep:
+        return 0
+    records = instance.get_run_records()
+    needed, abandoned = events.runs_with_latest_results(), datetime.now(UTC) - _ABANDONED_AFTER
+    old = [
+        record.dagster_run.run_id
+        for record in records[keep:]
+        if record.dagster_run.run_id not in needed
+        and (record.dagster_run.is_finished or record.update_timestamp < abandoned)
+    ]
+    for run_id in old:
+        instance.delete_run(run_id)
+        # Logs and outputs, where the user has turned them on.
+        shutil.rmtree(home / "storage" / run_id, ignore_errors=True)
+    events.delete_runless_events(before=records[keep - 1].create_timestamp)
+    return len(old)

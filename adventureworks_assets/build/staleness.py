@@ -64,7 +64,7 @@ class _TablePlanner:
         return fingerprints(self._project, ledger or self._lake.ledger, table, inputs)
 
     def _is_selected(self, table: Table, part: int) -> bool:
-        options, key = self._plan.options, self._project.asset_key(table.name).to_user_string()
+        options, key = self._plan.options, "/".join(self._project.asset_key(table.name).path)
         if not options.selects(key):
             return False
         if options.years is None or part == REST or part in options.years:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from adventureworks_assets.automation.instance import cancel_run, dagster_home
+from adventureworks_assets.automation.instance import dagster_home
 from adventureworks_assets.cli.printing import say
 from adventureworks_assets.errors import Refusal, Unavailable
 from adventureworks_assets.interrupts import descendants, interrupted, kill_trees, on_interrupt
@@ -25,6 +25,8 @@ def serve_ui(settings: Settings, port: int) -> None:
     _require_free(port)
     os.environ["DAGSTER_HOME"] = str(dagster_home(settings))
     import dagster as dg
+
+    from adventureworks_assets.automation.sqlite_storage import cancel_run
 
     # Opened now: an interrupt leaves no time for it.
     with dg.DagsterInstance.get() as instance:
