@@ -554,13 +554,13 @@ class Shop:
                 self.counts["compactions" if merged else "partial rewrites" if old - new else "appends"] += 1
 
 
-def play(folder, seed, steps):
+def play(folder, seed, steps, full_every):
     """How often each thing happened in one shop, and why it failed, if so."""
     # As the command does.
     gc.set_threshold(100_000, 20, 100)
     shop = Shop(folder / f"seed-{seed}", seed)
     try:
-        shop.live([""] * steps, report=lambda line: print(line, flush=True))
+        shop.live([""] * steps, full_every, lambda line: print(line, flush=True))
     except Exception:
         print(failure := traceback.format_exc(), flush=True)
         return shop.counts, failure
@@ -573,12 +573,13 @@ def main():
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1, help="Of the first shop. Each further one takes the next.")
     parser.add_argument("--shop-steps", type=int, default=100, help="Then another opens, so that steps stay cheap.")
+    parser.add_argument("--full-every", type=int, default=1, help="Steps between comparisons with --full.")
     parser.add_argument("--jobs", type=int, default=1, help="How many shops are open at once.")
     options, folder, started = parser.parse_args(), Path(tempfile.mkdtemp(prefix="model-")), time.monotonic()
     print(f"In {folder}, where a shop that fails stays.", flush=True)
     lengths = [min(options.shop_steps, left) for left in range(options.steps, 0, -options.shop_steps)]
     with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as pool:
-        shops = list(pool.map(play, repeat(folder), count(options.seed), lengths))
+        shops = list(pool.map(play, repeat(folder), count(options.seed), lengths, repeat(options.full_every)))
     counts, failures = sum((own for own, _ in shops), Counter()), [failure for _, failure in shops if failure]
     print(*(f"{times:6} {what}" for what, times in sorted(counts.items())), sep="\n")
     print(f"{counts['steps held']} of {options.steps} steps held, in {time.monotonic() - started:.0f} s.")
