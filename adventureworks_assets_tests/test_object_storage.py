@@ -5,6 +5,8 @@ import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
 
 import dagster as dg
 import pytest
@@ -18,12 +20,20 @@ from adventureworks_assets_tests.support.figures import assert_published, totals
 from adventureworks_assets_tests.support.project import sale
 
 
+@pytest.fixture(scope="module")
+def server():
+    """Each cloud's is started when a test first asks for it."""
+    with ExitStack() as started:
+        yield cache(lambda name: started.enter_context(getattr(clouds, name)()))
+
+
 @pytest.fixture(params=["s3", pytest.param("azure", marks=pytest.mark.needs("azurite-blob"))])
-def bucket(request, monkeypatch):
-    with getattr(clouds, request.param)() as (url, variables):
-        for name, value in variables.items():
-            monkeypatch.setenv(name, value)
-        yield url
+def bucket(request, server, monkeypatch):
+    url, variables = server(request.param)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    clouds.make_anew(url)
+    return url
 
 
 def move_to(bucket, project, files):

@@ -185,6 +185,7 @@ def test_a_table_folder_on_s3_packs_as_it_does_on_disk(tmp_path, monkeypatch):
     with clouds.s3() as (url, variables):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
+        clouds.make_anew(url)
         store = open_store(url)
         for file in LocalStore(shelf.folder).files(""):
             store.write(f"raw/{file.key}", (shelf.folder / file.key).read_bytes())

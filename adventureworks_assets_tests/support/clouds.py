@@ -1,4 +1,4 @@
-"""An S3 server and Azurite on loopback. Each yields a bucket's URL and the variables that reach it."""
+"""An S3 server and Azurite on loopback. Each yields a URL for `make_anew`, and the variables that reach it."""
 
 import base64
 import os
@@ -16,7 +16,6 @@ from adventureworks_assets_tests.support.servers import free_port, running
 def s3():
     port = free_port()
     with running([BIN / "moto_server", "-H", "127.0.0.1", "-p", port], port):
-        requests.put(f"http://127.0.0.1:{port}/sales", timeout=30).raise_for_status()
         variables = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
             "AWS_ALLOW_HTTP": "true",
@@ -32,14 +31,11 @@ def s3():
 
 @contextmanager
 def azure():
-    from azure.storage.blob import BlobServiceClient
-
     port, key = free_port(), base64.b64encode(b"a key for tests").decode()
     endpoint = f"http://127.0.0.1:{port}/shop"
     with tempfile.TemporaryDirectory() as folder:
         options = "--blobHost", "127.0.0.1", "--blobPort", port, "--skipApiVersionCheck", "--disableTelemetry"
         with running(["env", f"AZURITE_ACCOUNTS=shop:{key}", "azurite-blob", *options], port, cwd=folder):
-            BlobServiceClient(endpoint, {"account_name": "shop", "account_key": key}).create_container("sales")
             variables = {
                 "AZURE_STORAGE_ENDPOINT": endpoint,
                 "AZURE_ALLOW_HTTP": "true",
@@ -49,6 +45,24 @@ def azure():
                 "AZURE_STORAGE_ACCOUNT_KEY": key,
             }
             yield "az://sales", variables
+
+
+def _blob_service():
+    from azure.storage.blob import BlobServiceClient
+
+    key = {"account_name": "shop", "account_key": os.environ["AZURE_STORAGE_ACCOUNT_KEY"]}
+    return BlobServiceClient(os.environ["AZURE_STORAGE_ENDPOINT"], key)
+
+
+def make_anew(bucket):
+    if bucket.startswith("s3"):
+        requests.post(f"{os.environ['AWS_ENDPOINT_URL']}/moto-api/reset", timeout=30).raise_for_status()
+        requests.put(f"{os.environ['AWS_ENDPOINT_URL']}/sales", timeout=30).raise_for_status()
+        return
+    container = _blob_service().get_container_client("sales")
+    if container.exists():
+        container.delete_container()
+    container.create_container()
 
 
 def azure_sas(key):
@@ -63,8 +77,4 @@ def mark_folder(bucket, folder):
     if bucket.startswith("s3"):
         requests.put(f"{os.environ['AWS_ENDPOINT_URL']}/sales/{folder}/", timeout=30).raise_for_status()
         return
-    from azure.storage.blob import BlobServiceClient
-
-    key = {"account_name": "shop", "account_key": os.environ["AZURE_STORAGE_ACCOUNT_KEY"]}
-    blob = BlobServiceClient(os.environ["AZURE_STORAGE_ENDPOINT"], key).get_blob_client("sales", folder)
-    blob.upload_blob(b"", metadata={"hdi_isfolder": "true"})
+    _blob_service().get_blob_client("sales", folder).upload_blob(b"", metadata={"hdi_isfolder": "true"})

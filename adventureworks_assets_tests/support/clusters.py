@@ -11,9 +11,13 @@ import requests
 from adventureworks_assets_tests.support.project import without_spark_connect
 from adventureworks_assets_tests.support.servers import free_port, running, wait_until
 
+# On so few rows, the optimising compiler would take a core and never earn it back. Executors inherit this.
+_SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+
 
 def spark_server(home, name, *arguments, port=None):
     environment = without_spark_connect() | {
+        "JAVA_TOOL_OPTIONS": _SHORT_LIVED_JVM,
         "SPARK_HOME": str(home),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_PUBLIC_DNS": "127.0.0.1",
@@ -45,6 +49,7 @@ def connect_server(folder):
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": 4,
         "spark.sql.warehouse.dir": folder / "spark",
     }
     options = [part for name, value in conf.items() for part in ("--conf", f"{name}={value}")]
