@@ -22,13 +22,11 @@ from adventureworks_assets_tests.support.frames import (
     facts,
     frame,
     line,
+    orders_of,
+    products,
     rows,
     with_irregular,
 )
-
-
-def products(*rows):
-    return frame({"product_key": "int", "category_name": "string", "subcategory_name": "string"}, *rows)
 
 
 def test_sales_cube_counts_an_order_once_per_cell_and_keeps_returns_without_sales():
@@ -56,28 +54,38 @@ def test_order_counts_count_an_order_once_at_each_level():
         *[line("SO1", product=product) for product in (1, 2, 3, 4)],
         *[line("web-1", product=product) for product in (1, 3)],
         line("SO2", FEB, product=4, territory=2),
+        # Irregular: it lies in two cells, and has a product twice.
+        *[line("SO3", day, product=4, territory=2) for day in (FEB, FEB, MAR)],
     )
     columns = "month_start territory_key level category_name subcategory_name orders"
-    assert rows(order_counts(sales, catalogue), columns) == [
+    assert rows(order_counts(*orders_of(sales, catalogue), catalogue), columns) == [
         (JAN, 1, "all", "All", "All", 2),
         (JAN, 1, "category", "Bikes", "All", 2),
         (JAN, 1, "category", "Parts", "All", 1),
         (JAN, 1, "subcategory", "Bikes", "Other", 2),
         (JAN, 1, "subcategory", "Bikes", "Road", 2),
         (JAN, 1, "subcategory", "Parts", "Other", 1),
-        (FEB, 2, "all", "All", "All", 1),
-        (FEB, 2, "category", "Parts", "All", 1),
-        (FEB, 2, "subcategory", "Parts", "Other", 1),
+        (FEB, 2, "all", "All", "All", 2),
+        (FEB, 2, "category", "Parts", "All", 2),
+        (FEB, 2, "subcategory", "Parts", "Other", 2),
+        (MAR, 2, "all", "All", "All", 1),
+        (MAR, 2, "category", "Parts", "All", 1),
+        (MAR, 2, "subcategory", "Parts", "Other", 1),
     ]
 
 
-@pytest.mark.parametrize("subcategories", [63, 64, 130])
+@pytest.mark.parametrize("subcategories", [63, 64, 130, 577])
 def test_order_counts_tell_apart_more_subcategories_than_a_word_has_bits(subcategories):
     numbers = open_session(Settings.load()).range(subcategories)
-    catalogue = numbers.selectExpr("id as product_key", "'Bikes' as category_name", "lpad(cast(id as string), 3, '0')")
-    sold = sorted({0, 62, subcategories - 1})
+    catalogue = numbers.selectExpr(
+        "id as product_key",
+        "1 as product_category_key",
+        "'Bikes' as category_name",
+        "lpad(cast(id as string), 3, '0') as subcategory_name",
+    )
+    sold = sorted({0, 62, subcategories - 1, (subcategories - 1) % 512})
     sales = facts(*[line("SO1", product=product) for product in sold])
-    counts = order_counts(sales, catalogue.toDF("product_key", "category_name", "subcategory_name"))
+    counts = order_counts(*orders_of(sales, catalogue), catalogue)
     assert rows(counts, "subcategory_name orders") == [*[(f"{n:03}", 1) for n in sold], ("All", 1), ("All", 1)]
 
 

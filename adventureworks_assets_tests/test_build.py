@@ -71,7 +71,14 @@ def test_a_sales_file_rebuilds_only_its_year(built):
     before = {(table, year): built.files_of(table, year) for table in tables for year in (2015, 2016, 2017)}
     built.append("Sales_2016", sale("NEW1"))
     marts = {f"gold.{mart}" for mart in f"{MARTS} {ANALYSES}".split()}
-    assert built.rebuilt_by() == {"silver.sales", "gold.fact_sales", "gold.irregular_lines", "gold.dim_date", *marts}
+    assert built.rebuilt_by() == {
+        "silver.sales",
+        "gold.fact_sales",
+        "gold.irregular_lines",
+        "gold.order_baskets",
+        "gold.dim_date",
+        *marts,
+    }
     assert {place[1] for place, files in before.items() if built.files_of(*place) != files} == {2016}
     assert built.totals() == totals_in(built.source)
 

@@ -152,7 +152,7 @@ def test_every_table_has_a_schema_check_a_description_and_columns(template):
     with template.active():
         graph = build_definitions().resolve_asset_graph()
     tables = [node for node in graph.asset_nodes if node.group_name not in ("serving", "quarantine")]
-    assert len(tables) == 40
+    assert len(tables) == 41
     for node in tables:
         assert dg.AssetCheckKey(node.key, "schema") in node.check_keys
         assert node.description.startswith("One row per")

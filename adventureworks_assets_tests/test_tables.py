@@ -10,6 +10,7 @@ import pyspark.sql.functions as F
 
 from adventureworks_assets.assets import gold, silver
 from adventureworks_assets.assets.gold.category_performance import category_performance
+from adventureworks_assets.assets.gold.customer_months import customer_months
 from adventureworks_assets.assets.gold.customer_summary import customer_summary
 from adventureworks_assets.assets.gold.daily_sales import daily_sales
 from adventureworks_assets.assets.gold.dim_customer import dim_customer
@@ -22,7 +23,9 @@ from adventureworks_assets.assets.gold.fact_returns import fact_returns
 from adventureworks_assets.assets.gold.fact_sales import fact_sales
 from adventureworks_assets.assets.gold.irregular_lines import irregular_lines
 from adventureworks_assets.assets.gold.monthly_sales import monthly_sales
+from adventureworks_assets.assets.gold.order_baskets import order_baskets
 from adventureworks_assets.assets.gold.product_performance import product_performance
+from adventureworks_assets.assets.gold.sales_cube import sales_cube
 from adventureworks_assets.assets.gold.territory_performance import territory_performance
 from adventureworks_assets.assets.silver.calendar import calendar
 from adventureworks_assets.assets.silver.customers import customers
@@ -38,9 +41,11 @@ from adventureworks_assets_tests.support.frames import (
     JAN,
     MAR,
     MONEY,
+    collected,
     facts,
     frame,
     line,
+    orders_of,
     rows,
     with_irregular,
 )
@@ -225,11 +230,26 @@ def test_fact_returns_are_valued_at_the_price_of_their_day_and_add_up_unknown_me
     ]
 
 
+def test_order_baskets_count_like_orders_together_and_name_the_irregular_ones():
+    sales = facts(
+        *[line("SO1", product=1), line("web-1", JAN_31, product=2)],
+        *[line("SO2", product=product) for product in (1, 3)],
+        *[line("SO3", product=3) for _ in range(2)],
+    )
+    # The subcategories' bits go by category: Unknown, Road, Caps, Locks.
+    assert rows(order_baskets(sales, catalogue()), "month_start basket is_irregular order_key orders") == [
+        (JAN, "2", False, 0, 2),
+        (JAN, "4", True, 3, 1),
+        (JAN, "6", False, 0, 1),
+    ]
+
+
 def test_irregular_lines_are_those_of_orders_that_their_first_line_cannot_count():
     second = {"SO1": {}, "web-1": {}, "SO2": {"product": 1}, "SO3": {"day": FEB}, "SO4": {"customer": 2}}
     second |= {"web-5": {"territory": 2}, "SO6": {"day": DEC}}
     lines = [own for order, other in second.items() for own in (line(order), line(order, **{"product": 2} | other))]
-    assert rows(irregular_lines(facts(*lines)), "order_number order_line_item") == [
+    sales = facts(*lines)
+    assert rows(irregular_lines(sales, orders_of(sales)[0]), "order_number order_line_item") == [
         *[(order, n) for order in ("SO2", "SO3", "SO4") for n in (1, 2)],
         ("SO6", 2),  # Its line in 2016 is a regular order there.
         *[("web-5", n) for n in (1, 2)],
@@ -258,6 +278,12 @@ def catalogue():
     )
 
 
+@cache
+def finer_tables():
+    """sales_cube, order_baskets and irregular_lines."""
+    return collected(sales_cube(*trade())), *orders_of(trade()[0], catalogue())
+
+
 def test_daily_sales_have_each_day_with_a_sale_or_a_return():
     assert rows(daily_sales(*trade()), f"year order_date {MEASURES}") == [
         (2015, DEC, 1, 1, 0, 0, 0, 0, 0),
@@ -268,7 +294,7 @@ def test_daily_sales_have_each_day_with_a_sale_or_a_return():
 
 
 def test_monthly_sales_count_known_customers_once():
-    assert rows(monthly_sales(*trade()), f"month_start customers {MEASURES}") == [
+    assert rows(monthly_sales(*finer_tables(), customer_months(trade()[0])), f"month_start customers {MEASURES}") == [
         (DEC, 0, 1, 1, 0, 0, 0, 0, 0),
         (JAN, 2, 2, 4, 40, 20, 3, 30, 0.75),
         (MAR, 0, 0, 0, 0, 0, 1, 7, None),
@@ -276,7 +302,9 @@ def test_monthly_sales_count_known_customers_once():
 
 
 def test_product_performance_counts_an_order_for_each_of_its_products():
-    assert rows(product_performance(*trade(), catalogue()), f"year product_name category_name {MEASURES}") == [
+    assert rows(
+        product_performance(*finer_tables()[::2], catalogue()), f"year product_name category_name {MEASURES}"
+    ) == [
         (2015, "Unknown", "Unknown", 1, 1, 0, 0, 0, 0, 0),
         (2016, "Blue", "Bikes", 1, 1, 10, 5, 0, 0, 0),
         (2016, "Cap", "Clothing", 0, 0, 0, 0, 1, 7, None),
@@ -285,7 +313,7 @@ def test_product_performance_counts_an_order_for_each_of_its_products():
 
 
 def test_category_performance_counts_an_order_once_in_a_category():
-    assert rows(category_performance(*trade()[::2], catalogue()), f"year category_name {MEASURES}") == [
+    assert rows(category_performance(*finer_tables(), catalogue()), f"year category_name {MEASURES}") == [
         (2015, "Unknown", 1, 1, 0, 0, 0, 0, 0),
         (2016, "Bikes", 2, 4, 40, 20, 3, 30, 0.75),
         (2016, "Clothing", 0, 0, 0, 0, 1, 7, None),
@@ -294,7 +322,7 @@ def test_category_performance_counts_an_order_once_in_a_category():
 
 def test_territory_performance_has_a_row_for_each_year_with_trade():
     places = given("territory_key region", (1, "North"), (2, "South"), (3, "Idle"))
-    assert rows(territory_performance(*trade(), places), f"year region {MEASURES}") == [
+    assert rows(territory_performance(*finer_tables(), places), f"year region {MEASURES}") == [
         (2015, "South", 1, 1, 0, 0, 0, 0, 0),
         (2016, "North", 2, 4, 40, 20, 3, 30, 0.75),
         (2016, "South", 0, 0, 0, 0, 1, 7, None),

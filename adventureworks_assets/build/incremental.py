@@ -10,7 +10,7 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.assets.table import Table
-from adventureworks_assets.build.plan import Plan, Work
+from adventureworks_assets.build.plan import Plan, RowChange, Work
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.lake.engine import union
 from adventureworks_assets.lake.keys import Keys
@@ -28,13 +28,17 @@ def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frame
     if not (table.contract and all(source.key in plan.row_changes for source in sources)):
         return None
     step = _Increment(lake, plan, table, table.contract, sources, inputs)
-    if sources[0].contract and sources[0].contract.struct[step.column].dataType == T.DateType():
+    types = [s.contract.struct[step.column].dataType for s in sources if s.contract and step.column in s.contract.names]
+    if len(types) < len(sources) and not step.is_by_groups:
+        return None
+    change = None
+    if T.DateType() in types:
         rows = step.with_months_anew()
     elif step.column in table.contract.key:
         return step.groups_anew()
     else:
-        rows = step.with_difference_added()
-    return Replace({frozenset(work.fingerprints): rows}) if rows else None
+        rows, change = step.with_difference_added()
+    return Replace({frozenset(work.fingerprints): rows}, change=change) if rows else None
 
 
 class _Increment:
@@ -45,8 +49,17 @@ class _Increment:
         self._project = plan.project
         self._sources, self._inputs, self.column = sources, inputs, str(table.incremental_by)
         self._changes = {source.name: plan.row_changes[source.key] for source in sources}
+        self._keys = next(iter(self._changes.values())).keys
+
+    @property
+    def is_by_groups(self) -> bool:
+        """Whether each input's change holds the same groups, whole."""
+        return self._keys.columns == [self.column] and all(own.keys is self._keys for own in self._changes.values())
+
+    @property
+    def _touched(self) -> DataFrame:
         sides = (side for change in self._changes.values() for side in (change.before, change.after))
-        self._touched = union(side.select(self.column) for side in sides)
+        return union(side.select(self.column) for side in sides if side)
 
     def with_months_anew(self) -> DataFrame | None:
         """For a table with a date in its key."""
@@ -62,9 +75,10 @@ class _Increment:
     def groups_anew(self) -> Append:
         """For a table with the column in its key."""
         groups, _, after = self._groups()
-        return Append(self._made_from(after), groups, inputs={**self._inputs, **after})
+        are_new = self.is_by_groups and not any(change.before for change in self._changes.values())
+        return Append(self._made_from(after), groups, are_new, inputs={**self._inputs, **after})
 
-    def with_difference_added(self) -> DataFrame | None:
+    def with_difference_added(self) -> tuple[DataFrame | None, RowChange | None]:
         """For a table of sums. Beside them it may have ratios, and the columns of dimensions."""
         contract, tables = self._contract, map(self._project.__getitem__, self._table.inputs)
         ratios = {c.name: ratio(*c.metadata["ratio_of"]) for c in contract.columns if "ratio_of" in c.metadata}
@@ -76,23 +90,22 @@ class _Increment:
         ]
         labels = {self._table.year_column, *(name for dimension in dimensions for name in dimension.names)}
         if not contract.adding or not labels.issuperset(set(measured) - set(contract.adding)):
-            return None
-        _, before, after = self._groups()
+            return None, None
+        groups, before, after = self._groups()
         # What the unchanged inputs give is on both sides, and cancels out.
-        taken_out = self._made_from(before).withColumns({name: -F.col(name) for name in contract.adding})
-        parts = [self._stored(), self._made_from(after), taken_out]
+        was, now = self._made_from(before), self._made_from(after)
+        parts = [self._stored(), now, was.withColumns({name: -F.col(name) for name in contract.adding})]
         merged = [(F.sum if name in contract.adding else F.max)(name).alias(name) for name in measured]
         sums = union(parts).groupBy(*contract.key).agg(*merged)
         sums = sums.where(reduce(or_, [F.col(name) != 0 for name in contract.adding]))
-        return sums.withColumns(ratios) if ratios else sums
+        return sums.withColumns(ratios) if ratios else sums, RowChange(was, now, groups)
 
     def _groups(self) -> tuple[Keys, Frames, Frames]:
         """The groups that were touched, and all their rows in each changed input: as they were, and as they are."""
-        keys = next(iter(self._changes.values())).keys
-        before = {name: change.before for name, change in self._changes.items()}
+        before = {name: change.before or change.after.limit(0) for name, change in self._changes.items()}
         after = {name: change.after for name, change in self._changes.items()}
-        if keys.columns == [self.column] and all(change.keys is keys for change in self._changes.values()):
-            return keys, before, after
+        if self.is_by_groups:
+            return self._keys, before, after
         keys = Keys.of(self._engine, self._touched, [self.column])
         for source in self._sources:
             assert source.contract

@@ -52,12 +52,12 @@ class Work:
 
 @dataclass(frozen=True)
 class RowChange:
-    """The rows that an append took out of a table, and those that it put in."""
+    """What some keys gave a table before an append, and what they give it now."""
 
-    before: DataFrame
+    before: DataFrame | None
+    """None if they are all new."""
     after: DataFrame
     keys: Keys
-    """Both hold every row that has one of these."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from adventureworks_assets.build.plan import RowChange
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import Partition
 from adventureworks_assets.quality.checks import Check
@@ -29,6 +30,8 @@ class Replace:
 
     frames: dict[frozenset[int], DataFrame]
     accounting: Accounting | None = None
+    change: RowChange | None = None
+    """Set where it is known, so that the tables made from this one can be appended to."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Append:
 
     frame: DataFrame
     keys: Keys
+    are_new: bool
+    """No stored row has one of the keys, so none is looked for."""
     accounting: Accounting | None = None
+    change: RowChange | None = None
+    """By default, the rows that leave and those that are added."""
     inputs: dict[str, DataFrame] = field(default_factory=dict)
     """The rows that they were made from, to reconcile them with."""

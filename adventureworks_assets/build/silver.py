@@ -8,7 +8,7 @@ import pyspark.sql.functions as F
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
-from adventureworks_assets.build.plan import Plan, Work
+from adventureworks_assets.build.plan import Plan, RowChange, Work
 from adventureworks_assets.build.rows import Accounting, Append, Replace
 from adventureworks_assets.build.staleness import changed_deliveries
 from adventureworks_assets.errors import Refusal
@@ -68,17 +68,24 @@ def _changed_rows(lake: Lake, plan: Plan, table: Table) -> Append:
     assert build and stored and table.transform and table.contract
     before = after.under(lake.ledger.only(lambda delivery: delivery.number <= build.last_delivery))
     changed = changed_deliveries(before.ledger, after.ledger, table.name)
-    keys = after.keys(table.name, after.text(table.name, changed))
+    # Where a table downstream goes by a part of the key, such as the order, all the rows of those are judged.
+    key, wanted = table.contract.key, {other.incremental_by for other in plan.project.tables}
+    keys = Keys.of(lake.engine, after.text(table.name, changed), key[:1] if key[0] in wanted else key)
     then, now = (side.judged_among(table.name, keys, changed) for side in (before, after))
     accounting = account(lake, plan, table, now, (then, build.partitions))
     quarantine = lake.engine.table(stored)
     if (outdated := set_aside(then)) is not None:
         quarantine = quarantine.join(outdated, ["delivery", "source_line"], "left_anti")
-    old, new = (judged.loaded.drop(YEAR) for judged in (then, now))
-    added, _ = lake.engine.keep(table.transform(new.subtract(old)))
-    key = table.contract.key
-    touched = Keys.of(lake.engine, added.select(*key).union(table.transform(old.subtract(new)).select(*key)), key)
-    return Append(added, touched, replace(accounting, quarantine=union(filter(None, [quarantine, set_aside(now)]))))
+    accounting = replace(accounting, quarantine=union(filter(None, [quarantine, set_aside(now)])))
+    old, new = (table.transform(judged.loaded.drop(YEAR)) for judged in (then, now))
+    if then.is_empty:
+        return Append(new, keys, True, accounting)
+    (old, _), (new, _) = (lake.engine.keep(side) for side in (old, new))
+    added, gone = new.subtract(old), old.subtract(new)
+    touched = Keys.of(lake.engine, added.union(gone), key)
+    groups = touched if keys.columns == key else Keys.of(lake.engine, touched.frame, keys.columns)
+    change = RowChange(groups.rows_in(old), groups.rows_in(new), groups)
+    return Append(added, touched, gone.isEmpty(), accounting, change)
 
 
 def account(

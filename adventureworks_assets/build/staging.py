@@ -32,7 +32,7 @@ class Staged:
     new: list[DataFile]
     kept: list[DataFile]
     gone: DataFrame | None
-    """The rows that leave the table."""
+    """The rows that leave the table, if any."""
     gone_rows: int
     rewritten: list[DataFile] = field(default_factory=list)
     """Rows that stay, in new files."""
@@ -56,16 +56,16 @@ class Stager:
             return Staged(new, [], None, 0)
         replaced = frozenset[int]().union(*rows.frames)
         gone = [file for file in before.data_files if partition_of(table, file.year, years) in replaced]
-        return Staged(new, _without(before, gone), self.lake.engine.table(before, gone), rows_in(gone))
+        return Staged(
+            new, _without(before, gone), self.lake.engine.table(before, gone) if gone else None, rows_in(gone)
+        )
 
     def append(self, before: Snapshot, rows: Append) -> Staged:
         """Only the files that hold one of the keys are written again, and small ones once there are many."""
         engine, keys = self.lake.engine, rows.keys
         new, near = self._write(self._conforming(rows.frame)), list(filter(keys.may_be_in, before.data_files))
-        gone, gone_files = engine.table(before, []), list[DataFile]()
-        if near:
-            gone, gone_files = engine.keep_files(keys.rows_in(engine.table(before, near)))
-        hit = self._holding(before, near, keys) if gone_files else []
+        hit = self._holding(before, near, keys) if near and not rows.are_new else []
+        gone, gone_files = engine.keep_files(keys.rows_in(engine.table(before, hit))) if hit else (None, [])
         small = [file for file in before.data_files if file.rows < self.lake.settings.small_file_rows]
         crowded = {year for year, files in Counter(file.year for file in small).items() if files >= _SMALL_FILES}
         hit, rewritten = list(dict.fromkeys(hit + [file for file in small if file.year in crowded])), []

@@ -75,7 +75,9 @@ class _TableWrite:
         )
         snapshot = self._commit(table.key, commit)
         self._plan.differences[table.key] = change
-        if isinstance(rows, Append) and staged.gone:
+        if rows.change:
+            self._plan.row_changes[table.key] = rows.change
+        elif isinstance(rows, Append):
             added = lake.engine.table(snapshot, _as_committed(snapshot, staged.new))
             self._plan.row_changes[table.key] = RowChange(staged.gone, added, rows.keys)
         if table.from_files and table.year_column:
@@ -115,7 +117,7 @@ class _TableWrite:
         same = all(part in stored and stored[part].fingerprint == own for part, own in self._work.fingerprints.items())
         if same and added == staged.gone_rows:
             return Difference()
-        if not (staged.gone and added and staged.gone_rows) or self._table.key in self._plan.damaged:
+        if not (staged.gone and added) or self._table.key in self._plan.damaged:
             return Difference(added, 0, staged.gone_rows)
         return difference(staged.gone, frame, self._contract, added + staged.gone_rows)
 
@@ -127,7 +129,7 @@ class _TableWrite:
         for part, fingerprint in work.fingerprints.items():
             parts[part] = (parts[part] if appends else Partition()).model_copy(update={"fingerprint": fingerprint})
         self._add(parts, figures, 1)
-        if appends and staged.gone and staged.gone_rows:
+        if appends and staged.gone:
             self._add(parts, measure(staged.gone, self._contract, self._table.year_column, summed), -1)
         for part, own in parts.items() if accounting else ():
             assert accounting

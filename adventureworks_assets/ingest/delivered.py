@@ -65,7 +65,7 @@ class Delivered:
         others = keys.rows_in(self.text(name, [d for d in drawn if d.number not in numbers]))
         text, rows = self._lake.engine.keep(others.union(self.text(name, [d for d in drawn if d.number in numbers])))
         if not rows:
-            return Judged(text.select(*[column.name for column in contract.source_columns], YEAR))
+            return Judged(text.select(*[column.name for column in contract.source_columns], YEAR), is_empty=True)
         return judge(self._lake, self._project[name], contract, self.ledger, text)
 
     def _versions(self, name: str) -> DataFrame:

@@ -51,6 +51,8 @@ class Judged:
     tallies: list[Tally] = field(default_factory=list)
     added_up: dict[int, int] = field(default_factory=dict)
     """By year, the loaded rows that went into another of their key."""
+    is_empty: bool = False
+    """Set where it is known that there was no row to judge."""
 
 
 def drawn_on(ledger: Ledger, table: str, contract: Contract) -> list[Delivery]:

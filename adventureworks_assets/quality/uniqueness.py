@@ -17,25 +17,23 @@ _HASH = "_hash"
 
 def key_hash(key: Sequence[ColumnSpec]) -> Column:
     """A hash with six bits that tell neighbours, such as A45080 and A45081, apart."""
-    values = [F.col(column.name) for column in key]
-    texts = [n for n, column in enumerate(key) if column.type == T.StringType()]
-    numbers = [n for n, column in enumerate(key) if isinstance(column.type, T.IntegralType)]
+    values = {column.name: F.col(column.name) for column in key}
+    texts = [column.name for column in key if column.type == T.StringType()]
+    numbers = [column.name for column in key if isinstance(column.type, T.IntegralType)]
     if not (texts or numbers):
-        return F.xxhash64(*values)
-    counter = values.pop((texts or numbers)[-1])
-    shared, position = _split_text(counter) if texts else _split_number(counter)
-    return F.xxhash64(*values, *shared).bitwiseAND(-64).bitwiseOR(F.coalesce(position, F.lit(0)).cast("long"))
-
-
-def _split_number(number: Column) -> tuple[list[Column], Column]:
-    return [block(number)], number.bitwiseAND(63)
-
-
-def _split_text(text: Column) -> tuple[list[Column], Column]:
-    """The low bits of the last two letters give the position; all else is shared."""
-    tens, ones = (F.ascii(F.right(text, F.lit(n))) for n in (2, 1))
-    high_bits = F.shiftright(tens, 2).cast("long") * 2**17 + F.shiftright(ones, 4)
-    return [F.left(text, F.length(text) - 2), high_bits], tens.bitwiseAND(3) * 16 + ones.bitwiseAND(15)
+        return F.xxhash64(*values.values())
+    # Each counter gives the position its low bits. Its other bits go into the hash.
+    counters = [(values.pop(numbers[-1]), 2 if texts else 6)] if numbers else []
+    if texts:
+        text, letters = values[texts[-1]], 1 if numbers else 2
+        counters += [(F.ascii(F.right(text, F.lit(n))), bits) for n, bits in [(1, 4), (2, 2)][:letters]]
+        values[texts[-1]] = F.left(text, F.length(text) - letters)
+    position, hashed = F.lit(0).cast("long"), F.xxhash64(*values.values()) if values else F.lit(0).cast("long")
+    for n, (counter, bits) in enumerate(counters):
+        number = F.coalesce(counter, F.lit(0)).cast("long")
+        position = F.shiftleft(position, bits).bitwiseOR(number.bitwiseAND(2**bits - 1))
+        hashed = hashed.bitwiseXOR(F.shiftleft(F.shiftright(number, bits), 6 + 36 * n))
+    return hashed.bitwiseAND(-64).bitwiseOR(position)
 
 
 def hash_bitmaps(frame: DataFrame, hashed: Column) -> DataFrame:

@@ -3,6 +3,7 @@
 from datetime import date
 
 from adventureworks_assets.assets.gold.irregular_lines import irregular_lines
+from adventureworks_assets.assets.gold.order_baskets import order_baskets
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
 
@@ -35,10 +36,26 @@ def facts(*lines):
     return frame(order | whole | {"revenue": MONEY, "profit": MONEY, "order_line_item": "int"}, *numbered)
 
 
+def collected(result):
+    """A plan that repeats the given rows is slow."""
+    return frame(dict(result.dtypes), *result.collect())
+
+
+def products(*rows):
+    """Of a key, a category and a subcategory. A category's key is the length of its name."""
+    columns = {"product_key": "int", "category_name": "string", "subcategory_name": "string"}
+    return frame(columns, *rows).selectExpr("*", "length(category_name) as product_category_key")
+
+
+def orders_of(sales, catalogue=None):
+    """order_baskets and irregular_lines."""
+    baskets = collected(order_baskets(sales, catalogue or products(*[(key, "Bikes", "Road") for key in (-1, 1, 2)])))
+    return baskets, collected(irregular_lines(sales, baskets))
+
+
 def with_irregular(sales):
-    """What most marts take first. Collected, since a plan that repeats the given rows is slow."""
-    found = irregular_lines(sales)
-    return sales, frame(dict(found.dtypes), *found.collect())
+    """What the marts of the facts take first."""
+    return sales, orders_of(sales)[1]
 
 
 def rows(result, columns):

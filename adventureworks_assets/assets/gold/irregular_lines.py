@@ -1,12 +1,10 @@
 import pandera.pyspark as pa
 import pyspark.sql.functions as F
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 
+from adventureworks_assets.assets.gold._baskets import order_keys
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.bitmaps import bit
-from adventureworks_assets.quality.vocabulary import Date, Int, Long, Text
-
-ORDER = ["order_year", "order"]
+from adventureworks_assets.quality.vocabulary import Date, Int, Text
 
 
 class IrregularLines(pa.DataFrameModel):
@@ -17,7 +15,6 @@ class IrregularLines(pa.DataFrameModel):
 
     order_number: Text = pa.Field(description="The order, as far as it lies in this year.")
     order_line_item: Int = pa.Field(description="The line's number within its order.")
-    order_id: Long = pa.Field(nullable=True, description="As in fact_sales.")
     order_year: Int = pa.Field(description="The order date's year; the partition.")
     order_date: Date = pa.Field(description="The day of the order.")
     product_key: Int = pa.Field(description="The product, or -1.")
@@ -29,18 +26,8 @@ class IrregularLines(pa.DataFrameModel):
 
 
 @gold_table(IrregularLines, by_year="order_year", incremental_by="order_number")
-def irregular_lines(fact_sales: DataFrame) -> DataFrame:
-    numbered = fact_sales.where(F.col("order_id").isNotNull()).withColumn("order", F.col("order_id"))
-    # Two orders that shared a hash would pass for one irregular order, and so be counted exactly.
-    others = fact_sales.where(F.col("order_id").isNull()).withColumn("order", F.xxhash64("order_number"))
-    lines = numbered.union(others)
-    # One bit for each product is cheap, and can only count too few. The orders that it doubts are counted exactly.
-    doubted = _irregular(lines, F.bit_count(F.bit_or(bit(F.xxhash64("product_key"))))).join(lines, ORDER)
-    found = _irregular(doubted, F.count_distinct("product_key")).join(lines, ORDER)
-    return found.select(*IrregularLines.to_schema().columns)
-
-
-def _irregular(lines: DataFrame, products: Column) -> DataFrame:
-    place = F.xxhash64("order_date", "customer_key", "territory_key")
-    irregular = (F.min("order_line_item") != 1) | (F.min(place) != F.max(place)) | (products < F.count(F.lit(1)))
-    return lines.groupBy(*ORDER).agg(irregular.alias("irregular")).where("irregular").drop("irregular")
+def irregular_lines(fact_sales: DataFrame, order_baskets: DataFrame) -> DataFrame:
+    orders = order_baskets.where("is_irregular").select(F.col("year").alias("order_year"), "order_key")
+    # There is usually none, which spares reading the facts.
+    lines = fact_sales.limit(0) if orders.isEmpty() else orders.join(order_keys(fact_sales), orders.columns)
+    return lines.select(*IrregularLines.to_schema().columns)

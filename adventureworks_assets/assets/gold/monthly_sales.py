@@ -2,32 +2,29 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import SalesAndReturnMeasures, distinct_by, sales_and_returns_by
+from adventureworks_assets.assets.gold._baskets import regular
+from adventureworks_assets.assets.gold._customers import known
+from adventureworks_assets.assets.gold._measures import RolledUpMeasures, each_order, rolled_up
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY, Date, Long, made_from
+from adventureworks_assets.quality.vocabulary import Date, Long, made_from
 
 
-class MonthlySales(SalesAndReturnMeasures):
+class MonthlySales(RolledUpMeasures):
     """One row per month with sales or returns."""
 
-    month_start: Date = pa.Field(metadata=made_from("fact_sales.order_date"), description="The first of the month.")
+    month_start: Date = pa.Field(description="The first of the month.")
     customers: Long = pa.Field(
-        ge=0, metadata=made_from("fact_sales.customer_key"), description="Known customers who bought in it."
+        ge=0, metadata=made_from("customer_months.customer_key"), description="Known customers who bought in it."
     )
 
     class Config:
         unique = ["month_start"]
 
 
-@gold_table(MonthlySales, by_year="year", mart=True, incremental_by="order_date")
-def monthly_sales(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
-    lines = fact_sales.withColumnRenamed("order_year", "year").withColumn("month", F.month("order_date"))
-    irregular = irregular_lines.withColumn("month", F.month("order_date"))
-    returns = fact_returns.withColumn("month", F.month("return_date"))
-    buyers = distinct_by(
-        lines.where(F.col("customer_key") != UNKNOWN_KEY), ["year", "month"], "customer_key", "customers"
-    )
-    months = sales_and_returns_by(lines, irregular, returns, "month").join(buyers, ["year", "month"], "left")
-    return months.withColumns(
-        {"month_start": F.make_date("year", "month", F.lit(1)), "customers": F.coalesce("customers", F.lit(0))}
-    ).drop("month")
+@gold_table(MonthlySales, by_year="year", mart=True)
+def monthly_sales(
+    sales_cube: DataFrame, order_baskets: DataFrame, irregular_lines: DataFrame, customer_months: DataFrame
+) -> DataFrame:
+    months = rolled_up(sales_cube, [regular(order_baskets), each_order(irregular_lines, "month_start")], "month_start")
+    buyers = known(customer_months).groupBy("month_start").agg(F.count(F.lit(1)).alias("customers"))
+    return months.join(buyers, "month_start", "left").withColumn("customers", F.coalesce("customers", F.lit(0)))

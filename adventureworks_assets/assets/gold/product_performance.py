@@ -1,12 +1,13 @@
 import pandera.pyspark as pa
+import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import SalesAndReturnMeasures, sales_and_returns_by
+from adventureworks_assets.assets.gold._measures import RolledUpMeasures, each_order, rolled_up
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import Int, Text
 
 
-class ProductPerformance(SalesAndReturnMeasures):
+class ProductPerformance(RolledUpMeasures):
     """One row per year and product with sales or returns."""
 
     product_key: Int = pa.Field(description="The product.")
@@ -18,9 +19,12 @@ class ProductPerformance(SalesAndReturnMeasures):
         unique = ["year", "product_key"]
 
 
-@gold_table(ProductPerformance, by_year="year", mart=True, incremental_by="order_number")
-def product_performance(
-    fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame, dim_product: DataFrame
-) -> DataFrame:
+@gold_table(ProductPerformance, by_year="year", mart=True)
+def product_performance(sales_cube: DataFrame, irregular_lines: DataFrame, dim_product: DataFrame) -> DataFrame:
+    # The cube counts an irregular order in each of its months and territories.
+    repeated = each_order(irregular_lines, "month_start", "territory_key", "product_key").withColumn(
+        "orders", F.lit(-1)
+    )
+    orders = [sales_cube, repeated, each_order(irregular_lines, "product_key")]
     names = dim_product.select("product_key", "product_name", "subcategory_name", "category_name")
-    return sales_and_returns_by(fact_sales, irregular_lines, fact_returns, "product_key").join(names, "product_key")
+    return rolled_up(sales_cube, orders, "product_key").join(names, "product_key")

@@ -1,12 +1,13 @@
 import pandera.pyspark as pa
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import SalesAndReturnMeasures, sales_and_returns_by
+from adventureworks_assets.assets.gold._baskets import regular
+from adventureworks_assets.assets.gold._measures import RolledUpMeasures, each_order, rolled_up
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import Int, Text
 
 
-class TerritoryPerformance(SalesAndReturnMeasures):
+class TerritoryPerformance(RolledUpMeasures):
     """One row per year and territory with sales or returns."""
 
     territory_key: Int = pa.Field(description="The territory.")
@@ -18,10 +19,9 @@ class TerritoryPerformance(SalesAndReturnMeasures):
         unique = ["year", "territory_key"]
 
 
-@gold_table(TerritoryPerformance, by_year="year", mart=True, incremental_by="order_number")
+@gold_table(TerritoryPerformance, by_year="year", mart=True)
 def territory_performance(
-    fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame, dim_territory: DataFrame
+    sales_cube: DataFrame, order_baskets: DataFrame, irregular_lines: DataFrame, dim_territory: DataFrame
 ) -> DataFrame:
-    return sales_and_returns_by(fact_sales, irregular_lines, fact_returns, "territory_key").join(
-        dim_territory, "territory_key"
-    )
+    orders = [regular(order_baskets), each_order(irregular_lines, "territory_key")]
+    return rolled_up(sales_cube, orders, "territory_key").join(dim_territory, "territory_key")
