@@ -144,7 +144,7 @@ for command in (init, sql, export, table):
 
 def main() -> None:
     # Imports make many objects and little garbage; at the default pace collecting takes a tenth of a small run.
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(2_000_000, 20, 100)
     try:
         call_interruptibly(adventureworks)
     except SystemExit as end:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
@@ -21,13 +22,13 @@ from adventureworks_assets.sources.reading.layout import DELETED, YEAR
 
 
 class Delivered:
-    def __init__(self, lake: Lake, project: Project, ledger: Ledger, judged: dict[str, Judged] | None = None) -> None:
+    def __init__(self, lake: Lake, project: Project, ledger: Ledger, known: dict[str, Any] | None = None) -> None:
         self._lake, self._project, self.ledger = lake, project, ledger
-        self._judged = {} if judged is None else judged
+        self._known = {} if known is None else known
 
     def under(self, ledger: Ledger) -> "Delivered":
-        """What has been judged once is not judged again."""
-        return Delivered(self._lake, self._project, ledger, self._judged)
+        """What has been judged or looked up once is not done again."""
+        return Delivered(self._lake, self._project, ledger, self._known)
 
     def contract(self, name: str) -> Contract:
         return self._project.contract(self._project[name], self._lake.ledger)
@@ -51,9 +52,9 @@ class Delivered:
         contract = self.contract(name)
         drawn = [(d.number, d.content, d.mode) for d in drawn_on(self.ledger, name, contract)]
         question = digest(name, drawn, [d.number for d in self.ledger.counting(name)])
-        if question not in self._judged:
-            self._judged[question] = judge(self._lake, self._project[name], contract, self.ledger, self.text(name))
-        return self._judged[question]
+        if question not in self._known:
+            self._known[question] = judge(self._lake, self._project[name], contract, self.ledger, self.text(name))
+        return self._known[question]
 
     def keys(self, name: str, rows: DataFrame) -> Keys:
         return Keys.of(self._lake.engine, rows, self.contract(name).key)
@@ -62,9 +63,13 @@ class Delivered:
         """Only the rows with these keys, and all rows of the `whole` deliveries, whose keys must be among them."""
         contract, numbers = self.contract(name), {delivery.number for delivery in whole}
         drawn = drawn_on(self.ledger, name, contract)
-        others = keys.rows_in(self.text(name, [d for d in drawn if d.number not in numbers]))
-        text, rows = self._lake.engine.keep(others.union(self.text(name, [d for d in drawn if d.number in numbers])))
-        if not rows:
+        others, sent = ([d for d in drawn if (d.number in numbers) == is_whole] for is_whole in (False, True))
+        if (question := digest(name, id(keys), [d.number for d in others])) not in self._known:
+            self._known[question] = keys, *self._lake.engine.keep(keys.rows_in(self.text(name, others)))
+        _, text, rows = self._known[question]
+        if sent:
+            text = text.union(self.text(name, sent)) if rows else self.text(name, sent)
+        elif not rows:
             return Judged(text.select(*[column.name for column in contract.source_columns], YEAR), is_empty=True)
         return judge(self._lake, self._project[name], contract, self.ledger, text)
 
