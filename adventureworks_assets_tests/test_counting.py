@@ -41,8 +41,8 @@ def checks_of(frame, contract):
     return {check.name: check for check in Auditor("t", contract).audit(frame, frame.count())}
 
 
-def hash_of(frame, *names):
-    return key_hash(Contract.of_types("", {name: frame.schema[name].dataType for name in names}, list(names)).columns)
+def key_of(frame, *names):
+    return Contract.of_types("", {name: frame.schema[name].dataType for name in names}, list(names)).columns
 
 
 def test_orders_are_counted_exactly_whatever_their_numbers(built):
@@ -77,6 +77,16 @@ def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
         assert checks_of(frame, Contract.of_types("", types, key))["keys"].passed == (len(set(values)) == len(rows))
 
 
+@pytest.mark.parametrize(("later", "passes"), [("cab", True), ("abd", True), ("abb", False), ("aaa", False)])
+def test_a_proof_of_one_table_s_keys_serves_another_only_for_the_very_same_keys(spark, later, passes):
+    auditor = Auditor("t", Contract.of_types("", {"name": T.StringType()}, ["name"]))
+    first, second = (
+        auditor.audit(spark.createDataFrame([(name,) for name in names], "name string"), 3)[1]
+        for names in ("abc", later)
+    )
+    assert (first.name, first.passed, second.passed, len(auditor.unique_keys)) == ("keys", True, passes, 1)
+
+
 @settings(max_examples=25)
 @given(st.dictionaries(KEYS | st.tuples(st.none(), st.none()), st.integers(1, 5), min_size=1, max_size=8))
 @example({("SO10", 1): 3, ("SO11", 1): 1})
@@ -85,8 +95,8 @@ def test_the_key_check_passes_exactly_when_no_key_repeats(spark, rows):
 def test_every_repeated_key_is_flagged_and_no_key_unless_one_repeats(spark, times):
     frame = spark.createDataFrame(list(Counter(times).elements()), "name string, line int")
     for names in (["name", "line"], ["line"]):
-        hashed = hash_of(frame, *names)
-        rows = flag_hashes(frame, hashed, repeated_hashes(frame, hashed), "flag").select(*names, "flag").collect()
+        key = key_of(frame, *names)
+        rows = flag_hashes(frame, key_hash(key), repeated_hashes(frame, key), "flag").select(*names, "flag").collect()
         repeated = {key for key, count in Counter(row[:-1] for row in rows).items() if count > 1}
         flagged = {row[:-1] for row in rows if row.flag}
         assert len(rows) == sum(times.values())
@@ -96,9 +106,9 @@ def test_every_repeated_key_is_flagged_and_no_key_unless_one_repeats(spark, time
 
 def test_neighbouring_keys_are_not_taken_for_repeats(spark):
     numbers = spark.range(1000).select(F.expr("concat('SO', id)").alias("name"), "id")
-    hashed, twice = hash_of(numbers, "name"), numbers.where("id in (7, 500)")
+    hashed, twice = key_hash(key_of(numbers, "name")), numbers.where("id in (7, 500)")
     frame = numbers.union(twice)
-    flagged = flag_hashes(frame, hashed, repeated_hashes(frame, hashed), "flag").where("flag")
+    flagged = flag_hashes(frame, hashed, repeated_hashes(frame, key_of(numbers, "name")), "flag").where("flag")
     assert sorted(row.id for row in flagged.collect()) == [7, 7, 500, 500]
     even, odd = (hash_bitmaps(numbers.where(f"id % 2 = {rest}"), hashed) for rest in (0, 1))
     assert without_hashes(hash_bitmaps(twice, hashed), hash_bitmaps(numbers, hashed)).collect() == []

@@ -82,7 +82,7 @@ def audit(
         )
         for column, other in referred.items()
     }
-    auditor = Auditor(table.key, contract, table.year_column, project.personal_columns)
+    auditor = Auditor(table.key, contract, table.year_column, project.personal_columns, plan.unique_keys)
     with ThreadPoolExecutor(1) as pool:
         checking = pool.submit(auditor.audit, frame, sum(rows.values()), dimensions)
         figures = {year: Figures(count, {}, {}) for year, count in rows.items()}

@@ -15,6 +15,7 @@ from adventureworks_assets.ingest.scan import Scan
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.project import Project
+from adventureworks_assets.quality.uniqueness import UniqueKeys
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Plan:
     differences: dict[str, Difference] = field(default_factory=dict)
     sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""
+    unique_keys: UniqueKeys = field(default_factory=dict)
     blamed: set[int] = field(default_factory=set)
     """The numbers of the deliveries that made a step fail."""
 

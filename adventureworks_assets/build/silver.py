@@ -51,6 +51,9 @@ def silver_rows(lake: Lake, plan: Plan, table: Table, work: Work) -> Replace | A
     assert table.transform
     judged, years = plan.delivered.judged(table.name), lake.settings.years
     accounting = account(lake, plan, table, judged)
+    if judged.key_checksum is not None:
+        key = tuple(sorted(plan.delivered.contract(table.name).key))
+        plan.unique_keys[key, sum(delivery.reading.rows for delivery in counting)] = judged.key_checksum
     rows = {
         batch: judged.loaded.where(in_partitions(F.col(YEAR), batch, years)) if table.year_column else judged.loaded
         for batch in work.batches

@@ -19,7 +19,7 @@ from adventureworks_assets.lake.records import LOADED, QUARANTINED, RESOLVED
 from adventureworks_assets.quality.bitmaps import BITS, BLOCK
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.faults import Fault, any_of, faults_of, first_reason, row_text
-from adventureworks_assets.quality.uniqueness import flag_hashes, key_hash, repeated_hashes
+from adventureworks_assets.quality.uniqueness import CHECKSUM, flag_hashes, key_hash, repeated_hashes
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources.reading.layout import DELETED, DELIVERY, LINE, YEAR
 
@@ -51,6 +51,8 @@ class Judged:
     tallies: list[Tally] = field(default_factory=list)
     added_up: dict[int, int] = field(default_factory=dict)
     """By year, the loaded rows that went into another of their key."""
+    key_checksum: int | None = None
+    """Set where every row is loaded, under a key of its own."""
     is_empty: bool = False
     """Set where it is known that there was no row to judge."""
 
@@ -133,17 +135,20 @@ def judge(lake: Lake, table: Table, contract: Contract, ledger: Ledger, text: Da
     deliveries, columns = drawn_on(ledger, table.name, contract), [c.name for c in contract.source_columns]
     replaced = sorted({d.number for d in deliveries} - {d.number for d in ledger.counting(table.name)})
     counts = ~F.col(DELIVERY).isin(replaced) if replaced else F.lit(True)
-    faults, hashed = table_faults(lake, table, contract, deliveries), key_hash(contract.identity)
+    faults = table_faults(lake, table, contract, deliveries)
     flawed = any_of(faults) | F.col(DELETED) if any(d.reading.deletions for d in deliveries) else any_of(faults)
-    # One query tells that all is well: a flawed row shows as a bitmap without a block.
-    a_flaw = text.where(flawed).limit(1).select(*[F.lit(None).cast("long").alias(name) for name in (BLOCK, BITS)])
-    repeated, found = lake.engine.keep(repeated_hashes(text, hashed).union(a_flaw)) if deliveries else (a_flaw, 0)
-    if not found:
-        return Judged(text.where(counts).select(*columns, YEAR))
-    if found == 1 and repeated.where(F.col(BLOCK).isNotNull()).isEmpty():
+    # One query tells that all is well: a flawed row shows as a row of nulls.
+    a_flaw = text.where(flawed).limit(1).select(*[F.lit(None).cast("long").alias(n) for n in (BLOCK, BITS, CHECKSUM)])
+    repeated, found = (
+        lake.engine.keep(repeated_hashes(text, contract.identity).union(a_flaw)) if deliveries else (a_flaw, 0)
+    )
+    checksums = [own for (own,) in repeated.where(F.col(BLOCK).isNull()).select(CHECKSUM).collect()] if found else []
+    if found > len(checksums):
+        close = flag_hashes(text, key_hash(contract.identity), repeated, "_rival").where(flawed | F.col("_rival"))
+    elif None in checksums:
         close = text.where(flawed)
     else:
-        close = flag_hashes(text, hashed, repeated, "_rival").where(flawed | F.col("_rival"))
+        return Judged(text.where(counts).select(*columns, YEAR), key_checksum=None if replaced else sum(checksums))
     standing = standing_rows(lake, close, contract, deliveries, faults).where(counts)
     suspects, _ = lake.engine.keep(precedence.between_files(standing, contract))
     others = text.where(counts).join(suspects.select(_place().alias("_own")), _place() == F.col("_own"), "left_anti")

@@ -34,6 +34,8 @@ _SAIL_PLANS = {
     "execution.skip_physical_aggregate_schema_check": "true",
     # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
     "execution.skip_partial_aggregation_probe_ratio_threshold": 0.25,
+    # One file at a time keeps neighbouring keys together, so that a correction touches few files.
+    "execution.minimum_parallel_output_files": 1,
     # Up to this size, one shared hash table costs less than shuffling the join's large side.
     "optimizer.hash_join_single_partition_threshold": 64 << 20,
     "optimizer.hash_join_single_partition_threshold_rows": 4_000_000,

@@ -1,10 +1,10 @@
 """Checking a frame against its contract, reading no more of it than the proof needs."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import reduce
-from operator import or_
+from operator import or_, xor
 from typing import Any
 
 import pyspark.sql.functions as F
@@ -12,10 +12,10 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.phrases import counted
-from adventureworks_assets.quality.bitmaps import MEMBERS, partial_counts
+from adventureworks_assets.quality.bitmaps import BITS, bitmaps
 from adventureworks_assets.quality.checks import Check
 from adventureworks_assets.quality.contract import Contract
-from adventureworks_assets.quality.uniqueness import key_hash, repeated_keys
+from adventureworks_assets.quality.uniqueness import CHECKSUM, UniqueKeys, key_checksum, key_hash, repeated_keys
 from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
@@ -107,6 +107,13 @@ def reconciled(table: str, years: Collection[Figures], expected: Mapping[str, An
     return check.comparing(**actual, **{f"{name} in the inputs": amount for name, amount in wanted.items()})
 
 
+def _added_up(counts: list[DataFrame]) -> tuple[dict[str, int], int]:
+    """From rows of a name, a count and a checksum: each name's count, and the checksum of all."""
+    together = reduce(lambda one, other: one.union(other), counts).toDF("what", "count", CHECKSUM) if counts else None
+    sums = together.groupBy("what").agg(F.sum("count"), F.bit_xor(CHECKSUM)).collect() if together else []
+    return {what: count for what, count, _ in sums}, reduce(xor, [checksum for *_, checksum in sums], 0)
+
+
 @dataclass(frozen=True)
 class Auditor:
     table: str
@@ -114,22 +121,27 @@ class Auditor:
     year_column: str | None = None
     personal: Collection[str] = ()
     """The columns whose values no message may show."""
+    unique_keys: UniqueKeys = field(default_factory=dict)
+    """Gains each proof, so that a table with the very keys of an earlier one needs none of its own."""
 
     def audit(self, frame: DataFrame, rows: int, dimensions: Mapping[str, DataFrame] | None = None) -> list[Check]:
         """`dimensions` holds, for each foreign key, a frame whose one column lists the keys that exist."""
         contract = self.contract
         dangling = {column: self._dangling(frame, column, members) for column, members in (dimensions or {}).items()}
         counted_rows = [(_RULES, each) for each in self._breaking_a_rule(frame)] + list(dangling.items())
-        counts = [each.select(F.lit(name).alias("what"), F.lit(1).alias(MEMBERS)) for name, each in counted_rows]
+        counts = [each.select(F.lit(name), F.lit(1), F.lit(0).cast("long")) for name, each in counted_rows]
+        keys = tuple(sorted(contract.key)), rows
+        proved = self.unique_keys.get(keys)
         if contract.key:
-            hashes = partial_counts(frame.select(self._key_hash.alias("hash")), [], F.col("hash"))
-            counts.append(hashes.select(F.lit(_KEYS).alias("what"), MEMBERS))
+            counts.append(self._distinct_keys(frame, by_checksum=proved is not None))
         # One query finds whether anything is wrong; what is wrong is asked only then.
-        together = reduce(lambda one, other: one.union(other), counts) if rows and counts else None
-        found: dict[str, int] = dict(together.groupBy("what").agg(F.sum(MEMBERS)).collect()) if together else {}
+        found, checksum = _added_up(counts if rows else [])
         broken = self._broken_rules(frame) if _RULES in found else []
         # As many hashes as rows prove the key unique.
-        repeated = self._repeated(frame) if found.get(_KEYS, rows) != rows else []
+        is_unique = found.get(_KEYS, rows) == rows and proved in (None, checksum)
+        repeated = [] if is_unique else self._repeated(frame)
+        if contract.key and not repeated:
+            self.unique_keys[keys] = checksum
         orphans = [
             self._breach(column, f"must be a key of {contract.references[column]}", found[column], each)
             for column, each in dangling.items()
@@ -142,9 +154,13 @@ class Auditor:
             Check.of("foreign_keys", orphans).comparing(**{"rows": rows, **contract.references}),
         ]
 
-    @property
-    def _key_hash(self) -> Column:
-        return key_hash([column for column in self.contract.columns if column.name in self.contract.key])
+    def _distinct_keys(self, frame: DataFrame, by_checksum: bool) -> DataFrame:
+        key = [column for column in self.contract.columns if column.name in self.contract.key]
+        if by_checksum:
+            return frame.select(F.lit(_KEYS), F.lit(1), key_checksum(key))
+        hashes = frame.select(key_hash(key).alias("hash"), key_checksum(key))
+        blocks = bitmaps(hashes, F.col("hash"), F.bit_xor(CHECKSUM).alias(CHECKSUM))
+        return blocks.select(F.lit(_KEYS), F.bit_count(BITS).cast("int"), CHECKSUM)
 
     def _breaking_a_rule(self, frame: DataFrame) -> list[DataFrame]:
         """As filters, which an engine answers from Parquet's statistics wherever they rule a break out."""

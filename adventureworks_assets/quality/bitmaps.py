@@ -1,11 +1,9 @@
 """Sets of whole numbers as rows of 64 bits, which keep a hash table small where the numbers run in sequence."""
 
-from collections.abc import Sequence
-
 import pyspark.sql.functions as F
 from pyspark.sql import Column, DataFrame
 
-BLOCK, BITS, MEMBERS = "_block", "_bits", "members"
+BLOCK, BITS = "_block", "_bits"
 
 
 def block(number: Column) -> Column:
@@ -18,11 +16,6 @@ def bit(number: Column) -> Column:
     return F.call_function("shiftleft", F.lit(1).cast("long"), number.bitwiseAND(63).cast("int"))
 
 
-def bitmaps(frame: DataFrame, grain: Sequence[str], number: Column, *further: Column) -> DataFrame:
-    """Rows of `grain`, BLOCK, BITS and the `further` aggregates."""
-    return frame.groupBy(*grain, block(number).alias(BLOCK)).agg(F.bit_or(bit(number)).alias(BITS), *further)
-
-
-def partial_counts(frame: DataFrame, grain: Sequence[str], number: Column) -> DataFrame:
-    """Rows of `grain` and MEMBERS, which add up to the distinct numbers."""
-    return bitmaps(frame, grain, number).select(*grain, F.bit_count(BITS).cast("int").alias(MEMBERS))
+def bitmaps(frame: DataFrame, number: Column, *further: Column) -> DataFrame:
+    """Rows of BLOCK, BITS and the `further` aggregates."""
+    return frame.groupBy(block(number).alias(BLOCK)).agg(F.bit_or(bit(number)).alias(BITS), *further)

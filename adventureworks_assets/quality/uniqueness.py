@@ -12,7 +12,9 @@ from pyspark.sql import Column, DataFrame
 from adventureworks_assets.quality.bitmaps import BITS, BLOCK, bit, bitmaps, block
 from adventureworks_assets.quality.contract import ColumnSpec
 
-_HASH = "_hash"
+_HASH, CHECKSUM = "_hash", "_checksum"
+UniqueKeys = dict[tuple[tuple[str, ...], int], int]
+"""By its columns and its number of rows, the checksum of each set of keys that was proved to have no repeat."""
 
 
 def key_hash(key: Sequence[ColumnSpec]) -> Column:
@@ -36,8 +38,13 @@ def key_hash(key: Sequence[ColumnSpec]) -> Column:
     return hashed.bitwiseAND(-64).bitwiseOR(position)
 
 
+def key_checksum(key: Sequence[ColumnSpec]) -> Column:
+    """Its XOR over as many rows is the same only for the same keys. That costs a third of a proof by bitmaps."""
+    return F.xxhash64(*sorted(column.name for column in key)).alias(CHECKSUM)
+
+
 def hash_bitmaps(frame: DataFrame, hashed: Column) -> DataFrame:
-    return bitmaps(frame.select(hashed.alias(_HASH)), [], F.col(_HASH))
+    return bitmaps(frame.select(hashed.alias(_HASH)), F.col(_HASH))
 
 
 def without_hashes(ours: DataFrame, theirs: DataFrame) -> DataFrame:
@@ -47,21 +54,26 @@ def without_hashes(ours: DataFrame, theirs: DataFrame) -> DataFrame:
     return both.select(BLOCK, left.alias(BITS)).where(F.col(BITS) != 0)
 
 
-def repeated_hashes(frame: DataFrame, hashed: Column) -> DataFrame:
-    """Bitmaps with every hash that several rows have, and the whole block of one that more than two have."""
+def repeated_hashes(frame: DataFrame, key: Sequence[ColumnSpec]) -> DataFrame:
+    """Bitmaps with every hash that several rows have, and the whole block of one that more than two have.
+
+    One more row, without a block, has the CHECKSUM of all other blocks.
+    """
     own, rows, bits = F.col(_HASH), F.col("rows"), F.col(BITS)
-    further = F.bit_xor(bit(own)).alias("odd"), F.count(F.lit(1)).alias("rows")
-    blocks = bitmaps(frame.select(hashed.alias(_HASH)), [], own, *further).where(rows > F.bit_count(bits))
+    further = F.bit_xor(bit(own)).alias("odd"), F.count(F.lit(1)).alias("rows"), F.bit_xor(CHECKSUM).alias(CHECKSUM)
+    blocks = bitmaps(frame.select(key_hash(key).alias(_HASH), key_checksum(key)), own, *further)
     # A hash that an even number of rows have cancels itself out of `odd`.
     even = bits.bitwiseXOR(F.col("odd"))
     only_pairs = rows == F.bit_count(bits).cast("long") + F.bit_count(even)
-    return blocks.select(BLOCK, F.when(only_pairs, even).otherwise(bits).alias(BITS))
+    return blocks.groupBy(F.when(rows > F.bit_count(bits), F.col(BLOCK)).alias(BLOCK)).agg(
+        F.max(F.when(only_pairs, even).otherwise(bits)).alias(BITS), F.bit_xor(CHECKSUM).alias(CHECKSUM)
+    )
 
 
 def flag_hashes(frame: DataFrame, hashed: Column, wanted: DataFrame, flag: str) -> DataFrame:
     """Add the column `flag`, true where the row's hash is in the `wanted` bitmaps."""
     own = F.col(_HASH)
-    near = frame.withColumn(_HASH, hashed).join(wanted, block(own) == F.col(BLOCK), "left")
+    near = frame.withColumn(_HASH, hashed).join(wanted.select(BLOCK, BITS), block(own) == F.col(BLOCK), "left")
     return near.withColumn(flag, F.coalesce(BITS, F.lit(0)).bitwiseAND(bit(own)) != 0).drop(_HASH, BLOCK, BITS)
 
 

@@ -38,23 +38,31 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     own = [f"products_{n}" for n in range(min(baskets.product_count // 64 + 1, MOST_PRODUCT_WORDS))]
     ranked = baskets.products.withColumn("place", rank_by("product_key") % (64 * len(own)))
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
-    # Both in one number, which saves two aggregates.
-    where = F.shiftleft(F.col("customer_key").cast("long"), 32) + F.col("territory_key")
-    lines = order_keys(fact_sales).join(products, "product_key").withColumn("where", where)
-    orders = lines.groupBy("order_year", "order_key").agg(
-        *[end(name).alias(f"{end.__name__}_{name}") for name in ("order_date", "where") for end in (F.min, F.max)],
-        F.min("territory_key").alias("territory_key"),
-        F.sum((F.col("order_line_item") == 1).cast("int")).alias("first_lines"),
-        F.count(F.lit(1)).alias("lines"),
+    # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
+    lines = order_keys(fact_sales).select(
+        "order_year",
+        "order_key",
+        "product_key",
+        "order_date",
+        "territory_key",
+        F.xxhash64("order_date", "customer_key", "territory_key").alias("place"),
+        # One sum counts the lines, and in its upper half those with the number 1.
+        F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
+    )
+    grouped = (
+        lines.repartition("order_year", "order_key").join(products, "product_key").groupBy("order_year", "order_key")
+    )
+    orders = grouped.agg(
+        *[F.min(name).alias(name) for name in ("order_date", "territory_key", "place")],
+        F.max("place").alias("other_place"),
+        F.sum("lines").alias("lines"),
         *together([*baskets.words, *own]),
     )
     distinct_products = " + ".join(f"int(bit_count({word}))" for word in own)
-    irregular = F.expr(
-        f"first_lines != 1 or min_order_date != max_order_date or min_where != max_where or {distinct_products} < lines"
-    )
+    irregular = F.expr(f"place != other_place or lines != {2**32} + {distinct_products}")
     alike = orders.withColumn("is_irregular", irregular).groupBy(
         F.col("order_year").alias("year"),
-        F.month("min_order_date").alias("month"),
+        F.month("order_date").alias("month"),
         "territory_key",
         *baskets.words,
         "is_irregular",
