@@ -130,7 +130,7 @@ def silver_table(
     by_year: a date, and the added column that holds its year, by which to partition.
     dated_by: the date of a fact in a table without partitions. No fact is taken away unasked.
     history: also keep `<name>_history`, with each key's values over time.
-    row_by_row: the function looks at no row but the one that it adds to, so a small delivery can be appended.
+    row_by_row: the function keeps each key, and looks at no other row, so a small delivery can be appended.
     worth: from some rows and the `Delivered` tables, one row of amounts with which a waiting change is shown.
     asks: by the name of its standing answer, a function from a `Change` to the reasons for it to wait.
         `change.about(deliveries, reason)` lays one on only some of its files.
