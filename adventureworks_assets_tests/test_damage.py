@@ -15,6 +15,7 @@ from adventureworks_assets.lake.delta import Commit, DataFile
 from adventureworks_assets.lake.lake import LEDGER, LEDGER_COPY, Lake
 from adventureworks_assets.lake.records import Build, Partition
 from adventureworks_assets.lake.upkeep import vacuum
+from adventureworks_assets.lake.versions import readable_as_of, versions
 from adventureworks_assets.settings import Settings
 from adventureworks_assets_tests.support.mishaps import HARMS, derived_files, harm
 from adventureworks_assets_tests.support.project import sale
@@ -48,6 +49,19 @@ ENTRY_HARMS = {
     "no first line": lambda path: keep_lines(path, slice(1, None)),
     "other range": lambda path: path.write_text(path.read_text().replace('{\\"n\\": 4', '{\\"n\\": 9')),
 }
+
+
+@pytest.mark.parametrize("how", [*HARMS, "zeros"])
+def test_damage_before_a_checkpoint_costs_only_the_versions_that_need_that_entry(tmp_path, how):
+    lake = Lake(Settings(lake=str(tmp_path)))
+    for version in range(12):
+        commit_numbers(lake, [version])
+    LOG_HARMS[how](tmp_path / TABLE / "_delta_log" / f"{5:020}.json")
+    lake.tables.forget()
+    assert [version.number for version in versions(lake.tables.get(TABLE))][:6] == [11, 10, 9, 8, 7, 6]
+    assert readable_as_of(lake, TABLE, 10).rows == 1
+    with pytest.raises(Refusal, match="its Delta log is damaged"):
+        readable_as_of(lake, TABLE, 7)
 
 
 @pytest.mark.parametrize("has_checkpoint", [False, True])

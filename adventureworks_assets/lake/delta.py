@@ -22,6 +22,8 @@ from adventureworks_assets.storage import Store
 
 BUILD_KEY, _CHECKSUM_KEY = "adventureworks", "adventureworks_checksum"
 _JOURNALS = "_work/commits"
+_CHECKPOINT_INTERVAL = 10
+"""At the library's 100, replaying the logs would come to take a fifth of a small delivery."""
 _CHANGE_NO_ROW = {"OPTIMIZE", "VACUUM START", "VACUUM END", "SET TBLPROPERTIES"}
 
 
@@ -222,6 +224,8 @@ class Tables:
             actions += [_removal(file, key, year_column) for file in set(before.data_files) - set(commit.kept)]
             before.delta.create_write_transaction(actions, "append", schema, partition_by, commit_properties=record)
         self._store.delete([journal])
+        if (after := self.get(key)) and (after.version + 1) % _CHECKPOINT_INTERVAL == 0:
+            after.delta.create_checkpoint()
 
     def clear_uncommitted(self) -> None:
         """Delete files that a run moved into a table but did not live to commit."""

@@ -1,7 +1,10 @@
 """A table's versions, and the table as it was at one of them."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from deltalake.exceptions import DeltaError
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Snapshot, build_in
@@ -19,10 +22,20 @@ class Version:
 
 
 def versions(snapshot: Snapshot) -> list[Version]:
-    """Newest first."""
+    """Newest first, and no further back than a damaged entry of the log."""
+
+    def is_damaged(entries: int) -> bool:
+        try:
+            return not all("timestamp" in commit for commit in snapshot.delta.history(entries))
+        except DeltaError:
+            return True
+
+    entries = snapshot.version + 1
+    if is_damaged(entries):
+        entries = bisect_left(range(1, entries), True, key=is_damaged)
     return [
         Version(c["version"], datetime.fromtimestamp(c["timestamp"] / 1000, UTC), c["operation"].lower(), build_in(c))
-        for c in snapshot.delta.history()
+        for c in snapshot.delta.history(entries)
     ]
 
 
@@ -48,7 +61,13 @@ def find_version(snapshot: Snapshot, when: str) -> Version:
 
 
 def readable_as_of(lake: Lake, key: str, number: int) -> Snapshot:
-    old, present = lake.tables.open(key, number), {file.key for file in lake.store.files(key)}
+    try:
+        old = lake.tables.open(key, number)
+    except DeltaError:
+        raise Refusal(
+            f"Version {number} of {dotted(key)} cannot be read: its Delta log is damaged or expired."
+        ) from None
+    present = {file.key for file in lake.store.files(key)}
     if any(file not in present for files in old.files.values() for file in files):
         raise Refusal(f"Version {number} of {dotted(key)} cannot be read: vacuum has removed its files.")
     return old
