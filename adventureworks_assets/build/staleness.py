@@ -64,7 +64,7 @@ class _TablePlanner:
         return fingerprints(self._project, ledger or self._lake.ledger, table, inputs)
 
     def _is_selected(self, table: Table, part: int) -> bool:
-        options, key = self._plan.options, self._project.asset_key(table.name).to_user_string()
+        options, key = self._plan.options, "/".join(self._project.asset_key(table.name).path)
         if not options.selects(key):
             return False
         if options.years is None or part == REST or part in options.years:
@@ -96,7 +96,14 @@ class _TablePlanner:
         return found
 
     def _has_its_quarantine(self, table: Table) -> bool:
-        return stored_fingerprints(self._lake, f"quarantine/{table.name}") == {REST: digest(self._stored[table.name])}
+        """Its rows name their files, so a rename outdates it."""
+        build, names = (
+            self._lake.tables.build(f"quarantine/{table.name}"),
+            {d.name for d in self._lake.ledger.deliveries},
+        )
+        return bool(
+            build and build.fingerprints == {REST: digest(self._stored[table.name])} and names >= set(build.sources)
+        )
 
     def _rows_by_year(self, table: Table) -> Counter[int]:
         """About how many its build will read."""

@@ -54,7 +54,7 @@ class Intake:
         table = problem.table if isinstance(problem, Mismatch) else table or self.reader.likely_table(name)
         self.problems[name] = table if table and table in self._project else None, problem
         if seen := self._ledger.files.get(file):
-            seen.stamp = ""
+            seen.stamp, seen.refused_stamp = "", seen.stamp or seen.refused_stamp
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._scratch))
@@ -163,7 +163,7 @@ class Intake:
             self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._ledger.deliveries.append(delivery)
         self._ledger.arriving[number] = fetched.path
-        self._ledger.restored.pop(table, None)
+        self._ledger.suspend_restore(table)
 
     def _note_replaced_parts(self, candidates: Sequence[Candidate]) -> None:
         """A whole takes the place of what was delivered as its parts, and sheets that of their whole workbook."""
