@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adventureworks_assets.errors import Refusal
+from adventureworks_assets.sources.reading.characters import is_digits
 from adventureworks_assets.sources.reading.grid import Block, Row, Shape, as_text, blocks_of
 from adventureworks_assets.sources.reading.header import Match
 from adventureworks_assets.sources.reading.layout import squash
@@ -43,8 +44,8 @@ class Clutter:
         for block in blocks:
             suspects = self._suspects(block)
             dropped, kept_notes, previous = [], [], -1
-            rows = zip(*(as_text(column.take(suspects)).to_pylist() for column in block.columns), strict=True)
-            for index, cells in zip(suspects.tolist(), rows, strict=True):
+            taken = (as_text(column.take(suspects)).to_pylist() for column in block.columns if len(suspects))
+            for index, cells in zip(suspects.tolist(), zip(*taken, strict=True), strict=True):
                 line = int(block.lines[index])
                 row = block.ragged.get(line) or Row(line, list(cells))
                 verdict = self._judge(row)
@@ -71,7 +72,7 @@ class Clutter:
 
     def _suspects(self, block: Block) -> Any:
         """The few rows worth a closer look: an empty or header-like cell where a data row has a value."""
-        mask = np.isin(block.lines, list(block.ragged))
+        mask = np.isin(block.lines, list(block.ragged)) if block.ragged else np.zeros(len(block.lines), bool)
         probes = {self._named[min(1, len(self._named) - 1)], self._named[-1]}
         for position in probes:
             mask |= self._is_void_or_name(block.columns[position])
@@ -86,10 +87,11 @@ class Clutter:
         if pa.types.is_dictionary(column.type):
             found = self._is_void_or_name(column.dictionary)
             return found[column.indices.to_numpy()] if found.any() else np.zeros(len(column), bool)
-        # Compiling the pattern below costs more than a small file's rows, so numbers and dates pass it by.
-        digits = pc.ascii_is_decimal(column)
-        if not all_true(digits) and not any(name[:1].isdigit() for name in self._names):
-            digits = pc.match_substring_regex(column, "^[0-9]")
+        if is_digits(column):
+            return np.zeros(len(column), bool)
+        # Compiling the pattern below costs more than a small file's rows, so dates pass it by.
+        numbered = any(name[:1].isdigit() for name in self._names)
+        digits = pc.ascii_is_decimal(column) if numbered else pc.match_substring_regex(column, "^[0-9]")
         found = np.zeros(len(column), bool)
         if not all_true(digits):
             others = pc.indices_nonzero(pc.invert(digits))

@@ -10,6 +10,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
@@ -30,13 +31,17 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 class DelimitedGrid(Grid):
     def __init__(self, stream: TextStream, start: bytes, delimiter: str) -> None:
         self._stream, self._separator = stream, delimiter
-        self.delimiter = delimiter
-        self.top = []
+        self.delimiter, self.splits = delimiter, delimiter.encode() in start
         self._quoting = Quoting(delimiter)
-        text = self._quoting.standard(start).decode()
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        self._start = self._quoting.standard(start)
+
+    @cached_property
+    def top(self) -> list[Row]:  # type: ignore[override]
+        lines, rows = io.TextIOWrapper(io.BytesIO(self._start), "utf-8", newline=""), list[Row]()
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         with suppress(csv.Error):
-            self.top.extend(Row(reader.line_num, cells) for cells in islice(reader, TOP_ROWS))
+            rows.extend(Row(reader.line_num, cells) for cells in islice(reader, TOP_ROWS))
+        return rows
 
     def far_rows(self) -> Iterator[Row]:
         """Line by line, so that a stray quote in a preamble hides nothing."""
@@ -104,11 +109,11 @@ class DelimitedGrid(Grid):
             ),
         )
         total = len(table) + len(odd)
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         overflows = any(pc.any(pc.not_equal(column, "")).as_py() for column in columns[shape.width :])
         if overflows or not len(table) or (quoted and total != count_lines(chunk)):
             return None
-        columns = (columns + [pa.repeat("", len(table))] * max(shape.width - usual, 0))[: shape.width]
+        columns = columns[: shape.width] + [pa.repeat("", len(table)) for _ in range(usual, shape.width)]
         lines = np.arange(self._line, self._line + total)
         if not odd:
             return Block(columns, lines)

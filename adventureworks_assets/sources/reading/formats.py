@@ -29,16 +29,15 @@ def open_grids(path: Path) -> Sequence[Grid]:
     """Each way the file might be a table: its sheets, or its text split at each delimiter."""
     start = Content(path).start(len(INDEX))
     if start == INDEX.encode():
-        return [FolderGrid(path, _open_single)]
-    return workbook_grids(path) if start.startswith(_ZIP) else _open_single(Content(path))
+        return [FolderGrid(path, lambda part: _open_single(part, part.start(4)))]
+    return workbook_grids(path) if start.startswith(_ZIP) else _open_single(Content(path), start[:4])
 
 
 def is_table_folder(path: Path) -> bool:
     return Content(path).start(len(INDEX)) == INDEX.encode()
 
 
-def _open_single(content: Content) -> Sequence[Grid]:
-    magic = content.start(4)
+def _open_single(content: Content, magic: bytes) -> Sequence[Grid]:
     if magic == b"PAR1":
         return [ParquetGrid(content)]
     if magic == b"\xd0\xcf\x11\xe0":

@@ -46,6 +46,8 @@ class Grid(ABC):
     top: list[Row]
     """The first rows, among which the header is sought."""
     delimiter: str | None = None
+    splits = True
+    """False if no row of `top` can have two cells."""
     sheet: str | None = None
     set_aside: str | None = None
     """Why a sheet is not loaded unless it is asked for."""

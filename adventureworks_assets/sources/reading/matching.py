@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 from adventureworks_assets.errors import Refusal
@@ -52,11 +52,12 @@ class Matcher:
 
     def match(self, grids: Sequence[Grid], hinted: Layout | None, path: str, earlier_table: str | None) -> Match:
         """`grids` are the ways to see one file or sheet. Columns decide; names help with a poor match or a tie."""
-        found = [match for grid in grids for match in self._candidates(grid, grid.top)]
-        if not any(_is_plausible(match, hinted, path) for match in found):
+        found = self._in_tops(grids, lambda match: _is_plausible(match, hinted, path))
+        plausible = [match for match in found if _is_plausible(match, hinted, path)]
+        if not plausible:
             far = (match for grid in grids for match in self._candidates(grid, grid.far_rows()))
             found += [match for match in far if len(match.positions) > 1]
-        plausible = [match for match in found if _is_plausible(match, hinted, path)]
+            plausible = [match for match in found if _is_plausible(match, hinted, path)]
         if not plausible:
             raise Unrelated(_resemblance(max(found, key=_rank, default=None)))
         best = max(map(_rank, plausible))
@@ -70,13 +71,20 @@ class Matcher:
 
     def match_again(self, grids: Sequence[Grid]) -> Match | None:
         """For a file that was loaded, and so is not judged anew. Of several sheets, the one with rows."""
-        found = [match for grid in grids for match in self._candidates(grid, grid.top)]
+        found = self._in_tops(grids, lambda match: not match.lacking)
         if all(match.lacking for match in found):
             found += [match for grid in grids for match in self._candidates(grid, grid.far_rows())]
         match = max(found, key=lambda match: (_rank(match), bool(match.rows_below)), default=None)
         if match:
             _require_columns(match, {})
         return match
+
+    def _in_tops(self, grids: Sequence[Grid], will_do: Callable[[Match], bool]) -> list[Match]:
+        """A grid that does not split its rows gives one column at most, which cannot outrank two."""
+        found = [match for grid in grids if grid.splits for match in self._candidates(grid, grid.top)]
+        if any(len(match.positions) > 1 and will_do(match) for match in found):
+            return found
+        return [match for grid in grids for match in self._candidates(grid, grid.top)]
 
     def _candidates(self, grid: Grid, rows: Iterable[Row]) -> Iterator[Match]:
         for row in rows:

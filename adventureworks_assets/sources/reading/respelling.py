@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from adventureworks_assets.sources.reading import evidence, spelling
+from adventureworks_assets.sources.reading.characters import is_bare, whole_numbers
 from adventureworks_assets.sources.reading.grid import Grid, as_text
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Field
 
@@ -60,9 +61,11 @@ class Respeller:
         if field.kind == "timestamp" and (iso := _iso_timestamps(column)):
             return iso
         if field.kind in ("text", "empty"):
+            if is_bare(column):
+                return Respelled(column)
             return Respelled(_upper(_trimmed(column)) if field.upper_case else _trimmed(column))
-        if field.kind in ("int", "long") and _plain_whole_numbers(column):
-            return Respelled(None, column.cast(ARROW_TYPES[field.kind]))
+        if field.kind in ("int", "long") and (numbers := whole_numbers(column)) is not None:
+            return Respelled(None, numbers if field.kind == "int" else numbers.cast(ARROW_TYPES[field.kind]))
         coded = column.dictionary_encode() if column.type == pa.string() else column
         indices, values = coded.indices, coded.dictionary
         if field.kind == "date":
@@ -142,12 +145,6 @@ def _recode_years(indices: Any, years: Any) -> Any:
 def _written(values: Any) -> list[str | None]:
     texts = pc.utf8_trim_whitespace(values).to_pylist()
     return [None if text.lower() in spelling.NULL_WORDS else text for text in texts]
-
-
-def _plain_whole_numbers(column: Any) -> bool:
-    if column.type != pa.string() or not all_true(pc.ascii_is_decimal(column)):
-        return False
-    return (pc.max(pc.binary_length(column)).as_py() or 0) <= 9
 
 
 def _upper(column: Any) -> Any:

@@ -8,7 +8,6 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +38,16 @@ def _encoding_of(sample: bytes, among: list[str]) -> str:
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
     rest = b""
     for block in blocks:
-        data = rest + block
-        # A final CR may be half of a CRLF.
-        end = (data.rfind(b"\n") if b"\n" in block else data.rfind(b"\r", 0, -1)) + 1
-        _enforce_line_length(data)
-        rest = data[end:]
-        if end:
-            yield data[:end]
+        if end := block.rfind(b"\n") + 1:
+            lines, rest = rest + memoryview(block)[:end], block[end:]
+        else:
+            # A final CR may be half of a CRLF.
+            end = (data := rest + block).rfind(b"\r", 0, -1) + 1
+            lines, rest = data[:end], data[end:]
+        _enforce_line_length(lines)
+        _enforce_line_length(rest)
+        if lines:
+            yield lines
     if rest:
         yield rest + b"\n"
 
@@ -102,6 +104,7 @@ class Content:
 class TextStream:
     def __init__(self, content: Content) -> None:
         self.content = content
+        self._start = next(self._blocks(limits.MIB // 4), b"")
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         with self.content.open() as file:
@@ -112,15 +115,11 @@ class TextStream:
                 limits.enforce(total, limit, "its unpacked size in bytes")
                 yield block
 
-    @cached_property
-    def _start(self) -> bytes:
-        return next(self._blocks(limits.MIB // 4), b"")
-
     def chunks(self, size: int = _CHUNK_BYTES) -> Iterator[bytes]:
         """Plain ASCII needs no decoding, so the first chunk that is not ASCII shows the encoding."""
         blocks, encoding = self._blocks(size), None
         start = self._start.strip(b"\0")
-        if start.count(0) > len(start) // 4:
+        if 0 in start and start.count(0) > len(start) // 4:
             wide = codecs.iterdecode(blocks, _encoding_of(self._start[: min(len(start) + len(start) % 2, 8192)], _WIDE))
             blocks, encoding = (text.encode() for text in wide), "utf_8"
         for number, chunk in enumerate(_whole_lines(_without_padding(blocks))):
