@@ -46,10 +46,10 @@ def _fetch(intake: Intake, inbox: Inbox, entry: Entry) -> list[Candidate]:
     if entry.path and entry.size > _LOOK_BEFORE_COPYING and not is_archive(entry.name, entry.path):
         intake.identify(entry.name, entry.path, ledger.latest_by_path().get(entry.name))
     limits.enforce(entry.size, limits.FILE_BYTES, "its size in bytes")
-    fetched = inbox.fetch(entry.name, intake.new_folder() / "file", ledger.known_stamp(entry.name, reader.rules))
+    fetched = inbox.fetch(entry.name, intake.spare_path(), ledger.known_stamp(entry.name, reader.rules))
     if not fetched:
         return []
-    seconds, contents = time.perf_counter() - started, members(entry.name, fetched, intake.new_folder())
+    seconds, contents = time.perf_counter() - started, members(entry.name, fetched, intake.spare_path())
     if not contents:
         raise Unrelated("it is an empty archive")
     if not entry.path or fetched.size > _LOOK_BEFORE_COPYING:

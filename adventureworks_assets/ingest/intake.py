@@ -5,21 +5,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path, PurePosixPath
-from tempfile import mkdtemp
+from uuid import uuid4
 
 from adventureworks_assets.errors import LakehouseError, Refusal
+from adventureworks_assets.ingest.bundling import Bundler
 from adventureworks_assets.ingest.recognising import Candidate
-from adventureworks_assets.ingest.text import read_again, store_text
+from adventureworks_assets.ingest.text import read_again
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, SourceFile, bronze_path, date_in
 from adventureworks_assets.lake.session import start_early
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.project import Project
 from adventureworks_assets.sources import limits
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.evidence import Undecided
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Reading
 from adventureworks_assets.sources.reading.matching import Match, Mismatch
@@ -28,6 +31,7 @@ from adventureworks_assets.sources.reading.reader import Contents, Unrelated
 _CORES = min(os.cpu_count() or 1, 8)
 # A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
 _PREVIEW_BYTES = 256 * limits.MIB
+_SMALL_BYTES = 4 * limits.MIB
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,8 @@ class Intake:
         if seen := self._ledger.files.get(file):
             seen.stamp = ""
 
-    def new_folder(self) -> Path:
-        return Path(mkdtemp(dir=self._scratch))
+    def spare_path(self) -> Path:
+        return self._scratch / uuid4().hex
 
     def identify(self, name: str, path: Path, earlier: Delivery | None) -> Contents:
         return self.reader.identify(name, path, earlier.table if earlier and earlier.mode != "upsert" else None)
@@ -68,26 +72,30 @@ class Intake:
             return
         self._latest, self._batch = self._ledger.latest_by_path(), self._ledger.next_number
         self._skips_rows = self._preview and sum(candidate.fetched.size for candidate in candidates) > _PREVIEW_BYTES
-        self._prepare()
         numbered = enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch)
-        largest_first = sorted(numbered, key=lambda pair: -pair[1].fetched.size)
-        with ThreadPoolExecutor(_CORES) as pool:
+        # Small files stay in order, so that a bundle holds neighbours, and a search can pass over the others.
+        largest_first = sorted(numbered, key=lambda pair: -(pair[1].fetched.size // _SMALL_BYTES))
+        with self._reading() as pool:
             left = [unread for own in pool.map(lambda pair: self._read_first(*pair), largest_first) for unread in own]
-        habits, numbers = self._habits() if left else {}, count(self._batch + len(candidates))
-        for unread in sorted(left, key=lambda unread: unread.name):
-            table = unread.match.layout.table
-            try:
-                self._read(unread, unread.number or next(numbers), habits.get(_series(table, unread.name), {}))
-            except Refusal as problem:
-                self.trouble(unread.name, unread.candidate.entry.name, problem, table)
+            habits, numbers = self._habits() if left else {}, count(self._batch + len(candidates))
+            for unread in sorted(left, key=lambda unread: unread.name):
+                table = unread.match.layout.table
+                try:
+                    self._read(unread, unread.number or next(numbers), habits.get(_series(table, unread.name), {}))
+                except Refusal as problem:
+                    self.trouble(unread.name, unread.candidate.entry.name, problem, table)
         self._ledger.deliveries.sort(key=lambda delivery: delivery.number)
         self._note_replaced_parts(candidates)
 
-    def _prepare(self) -> None:
+    @contextmanager
+    def _reading(self) -> Iterator[ThreadPoolExecutor]:
         if not self._preview:
             start_early(self.lake.settings)
-            # Listed now, because a listing would trip over the threads that write them anew.
-            self.lake.text_copies  # noqa: B018
+            self._bundler = Bundler(self.lake)
+        with ThreadPoolExecutor(_CORES) as pool:
+            yield pool
+        if not self._preview:
+            self._bundler.close()
 
     def _habits(self) -> dict[tuple[str, str], dict[str, str]]:
         """For each series of files, the settings on which all that prove one agree."""
@@ -136,12 +144,12 @@ class Intake:
 
     def _read(self, unread: _Unread, number: int, assumed: dict[str, str]) -> None:
         candidate, name, match = unread.candidate, unread.name, unread.match
-        table, fetched, text = match.layout.table, candidate.fetched, self.new_folder()
+        table, fetched, copy = match.layout.table, candidate.fetched, CopyFiles(self.spare_path())
         if self._skips_rows:
             years = dict.fromkeys([NO_YEAR, *self.lake.settings.years], 0)
             reading = Reading(version="unread", rows=0, years=years, kinds=dict.fromkeys(match.positions, "empty"))
         else:
-            reading = self.reader.read(candidate.name, match, number, text, assumed)
+            reading = self.reader.read(candidate.name, match, number, copy, assumed)
         delivery = Delivery(
             number=number,
             batch=self._batch,
@@ -158,8 +166,10 @@ class Intake:
             reading=reading,
             dated=date_in(name),
         )
-        if not self._preview:
-            store_text(self.lake, delivery, text)
+        if self._preview:
+            copy.discard()
+        else:
+            self._bundler.add(delivery, copy)
             self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._ledger.deliveries.append(delivery)
         self._ledger.arriving[number] = fetched.path
@@ -179,14 +189,13 @@ class Intake:
 
     def read_again(self, deliveries: Sequence[Delivery]) -> None:
         if deliveries:
-            self._prepare()
-            with ThreadPoolExecutor(_CORES) as pool:
+            with self._reading() as pool:
                 list(pool.map(self._read_again, deliveries))
 
     def _read_again(self, delivery: Delivery) -> None:
         try:
             if not self._preview:
-                read_again(self.lake, self.reader, delivery)
+                read_again(self.lake, self.reader, delivery, self._bundler)
             elif self.reader.would_read_otherwise(delivery.name, delivery.table, delivery.reading):
                 delivery.reading.version = "unread"
         except Refusal as problem:

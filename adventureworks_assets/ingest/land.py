@@ -4,15 +4,18 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import pyspark.sql.functions as F
+
 from adventureworks_assets.digest import file_sha256
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.scan import Scan
-from adventureworks_assets.ingest.text import PLACE
+from adventureworks_assets.ingest.text import PLACE, stored_rows
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.verify import verified_copy
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.quality.checks import Check
+from adventureworks_assets.storage import LocalStore
 
 
 def turn_away(ledger: Ledger, tables: set[str]) -> None:
@@ -32,9 +35,12 @@ def land(lake: Lake, table: str, run_id: str) -> None:
     if not ledger.serial:
         # Bronze without a ledger would look like a lake that has lost it.
         lake.save_ledger()
-    # A workbook's sheets share their file. Several at once, because each waits for the disk.
+    # A workbook's sheets share their file. Several at once, because each waits for the store.
+    files = {delivery.path: delivery for delivery in arriving}
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(partial(_store, lake), {delivery.path: delivery for delivery in arriving}.values()))
+        list(pool.map(partial(_store, lake), files.values()))
+    if isinstance(lake.store, LocalStore):
+        lake.store.flush(files)
     for delivery in arriving:
         delivery.run_id = run_id
         del ledger.arriving[delivery.number]
@@ -47,22 +53,22 @@ def _store(lake: Lake, delivery: Delivery) -> None:
     if not stored or file_sha256(stored) != delivery.sha256:
         if delivery.reading.sheet is not None:
             # Another table's sheet may still need it.
-            fetched = shutil.copyfile(fetched, fetched.with_name("copy"))
-        lake.store.put(delivery.path, fetched, True)
+            fetched = shutil.copyfile(fetched, lake.scratch() / "file")
+        lake.store.put(delivery.path, fetched)
 
 
 def check_text(lake: Lake, table: str, deliveries: list[Delivery]) -> Check:
     """The engine must find the text columns and the number of rows that the reader reported."""
     filled = [delivery for delivery in deliveries if delivery.reading.rows]
     expected, problems = sum(delivery.reading.rows for delivery in filled), []
-    files = {delivery.number: lake.text_copies[delivery.text_folder] for delivery in filled}
     for delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.values():
-        found = lake.engine.read_parquet(files[delivery.number][:1], None).columns
+        found = lake.engine.read_parquet(lake.text_copies.holding(delivery)[:1], None).columns
         wanted = [*(name for name, kind in delivery.reading.kinds.items() if kind == "text"), *PLACE]
         problems += [
             f"bronze/{table}: the engine finds no {name} in {delivery.name}" for name in wanted if name not in found
         ]
-    rows = lake.engine.count([key for keys in files.values() for key in keys])
+    # Not `count()`, which goes through pandas.
+    rows = stored_rows(lake, filled, {}).agg(F.count(F.lit(1))).collect()[0][0] if filled else 0
     problems += [f"bronze/{table}: {expected:,} rows were read, but the engine finds {rows:,}"] * (rows != expected)
     check = Check.of("schema", problems, f"{counted(expected, 'row')} in {counted(len(filled), 'file')}.")
     return check.comparing(files=len(filled), rows_read=expected, rows_found=rows)

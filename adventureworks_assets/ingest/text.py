@@ -1,19 +1,21 @@
 """The text copies of deliveries: keeping them in the lake, and reading them as a frame."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from contextlib import closing
 
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.errors import Refusal
-from adventureworks_assets.lake.checksums import sealed_name
+from adventureworks_assets.ingest.bundling import Bundler
+from adventureworks_assets.lake.engine import union
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.lake.verify import verified_copy
 from adventureworks_assets.quality.contract import TYPES, ColumnSpec, Contract
 from adventureworks_assets.quality.faults import written
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.layout import DELETED, DELIVERY, FAULT, LINE, RAW, YEAR, Kind, parsed
 from adventureworks_assets.sources.reading.reader import Reader
 
@@ -21,51 +23,53 @@ PLACE = {DELIVERY: T.IntegerType(), LINE: T.LongType(), YEAR: T.IntegerType()}
 _MARKS = {FAULT: T.StringType(), RAW: T.StringType(), DELETED: T.BooleanType()}
 
 
-def store_text(lake: Lake, delivery: Delivery, folder: Path) -> None:
-    parts, keys = sorted(folder.iterdir()), []
-    lake.store.clear(delivery.text_folder)
-    for n, part in enumerate(parts, 1):
-        keys.append(f"{delivery.text_folder}/{sealed_name(f'{n}-of-{len(parts)}', part.open('rb'))}")
-        lake.store.put(keys[-1], part)
-    lake.inspector.trust(keys)
-    lake.text_copies[delivery.text_folder] = keys
-
-
 def needs_reading(lake: Lake, reader: Reader, delivery: Delivery) -> bool:
     lost = delivery.reading.rows and delivery.text_folder not in lake.text_copies
     return bool(lost) or reader.would_read_otherwise(delivery.name, delivery.table, delivery.reading)
 
 
-def read_again(lake: Lake, reader: Reader, delivery: Delivery) -> None:
-    path, folder = lake.ledger.arriving.get(delivery.number) or verified_copy(lake, delivery), lake.scratch()
-    delivery.reading = reader.read_again(delivery.name, delivery.table, delivery.reading, path, delivery.number, folder)
-    store_text(lake, delivery, folder)
+def read_again(lake: Lake, reader: Reader, delivery: Delivery, bundler: Bundler) -> None:
+    path, copy = (
+        lake.ledger.arriving.get(delivery.number) or verified_copy(lake, delivery),
+        CopyFiles(lake.spare_path()),
+    )
+    delivery.reading = reader.read_again(delivery.name, delivery.table, delivery.reading, path, delivery.number, copy)
+    bundler.add(delivery, copy)
     lake.report(f"read {delivery.name} again from bronze")
 
 
 def readable(lake: Lake, reader: Reader, deliveries: Iterable[Delivery]) -> list[Delivery]:
     """A run keeps only the text that its tables need up to date. This does so for other deliveries."""
     deliveries = list(deliveries)
-    for delivery in deliveries:
-        if needs_reading(lake, reader, delivery):
-            try:
-                read_again(lake, reader, delivery)
-            except Refusal as problem:
-                raise Refusal(f"{delivery.name}: {problem}") from None
+    if outdated := [delivery for delivery in deliveries if needs_reading(lake, reader, delivery)]:
+        with closing(Bundler(lake)) as bundler:
+            for delivery in outdated:
+                try:
+                    read_again(lake, reader, delivery, bundler)
+                except Refusal as problem:
+                    raise Refusal(f"{delivery.name}: {problem}") from None
     return deliveries
+
+
+def stored_rows(lake: Lake, deliveries: Sequence[Delivery], types: dict[str, T.DataType]) -> DataFrame:
+    schema = T.StructType([T.StructField(*field) for field in (PLACE | types).items()])
+    files, partly = lake.text_copies.files(deliveries)
+    frames = [lake.engine.read_parquet(keys, schema).where(F.col(DELIVERY).isin(own)) for keys, own in partly]
+    if files or not frames:
+        frames.append(lake.engine.read_parquet(files, schema))
+    return union(frames)
 
 
 def text_frame(lake: Lake, contract: Contract, deliveries: Sequence[Delivery]) -> DataFrame:
     """Each row's values, its cells as written, and where it stood."""
-    files = [key for d in deliveries if d.reading.rows for key in lake.text_copies[d.text_folder]]
-    types: dict[str, T.DataType] = {**PLACE, **_MARKS}
+    types: dict[str, T.DataType] = dict(_MARKS)
     columns = []
     for column in contract.source_columns:
         # The files of an extra table can each have a narrower kind than the table.
         kinds = {column.kind, *(d.reading.kinds.get(column.name, "text") for d in deliveries)} - {"text", "empty"}
         types |= {column.name: T.StringType()} | {parsed(column.name, kind): TYPES[kind] for kind in kinds}
         columns += [_value(column, sorted(kinds)).alias(column.name), F.col(column.name).alias(written(column.name))]
-    stored = lake.engine.read_parquet(files, T.StructType([T.StructField(*field) for field in types.items()]))
+    stored = stored_rows(lake, deliveries, types)
     deleted = F.when(F.col(DELETED), True) if any(d.reading.deletions for d in deliveries) else F.lit(None)
     return stored.select(*columns, *PLACE, FAULT, RAW, deleted.cast("boolean").alias(DELETED))
 

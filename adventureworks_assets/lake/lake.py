@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import uuid4
 
 from pydantic import BaseModel
 
 from adventureworks_assets.errors import LakehouseError, Refusal
 from adventureworks_assets.lake.damage import Inspector
 from adventureworks_assets.lake.delta import Tables
-from adventureworks_assets.lake.ledger import TEXT_CACHE, Ledger
+from adventureworks_assets.lake.ledger import Ledger
 from adventureworks_assets.lake.migration import parse_ledger
-from adventureworks_assets.lake.records import Alerted, Links, Publication, Served, UpToDate, Verified
+from adventureworks_assets.lake.records import Alerted, Bundles, Links, Publication, Served, UpToDate, Verified
+from adventureworks_assets.lake.text_copies import TextCopies
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.storage import LocalStore, Store, open_store
 
@@ -55,9 +56,8 @@ class Lake:
         return Inspector(self.store, self.home, self.load(Verified))
 
     @cached_property
-    def text_copies(self) -> dict[str, list[str]]:
-        """The files of each, by folder. Listed once, since there may be thousands."""
-        return self.inspector.text_copies()
+    def text_copies(self) -> TextCopies:
+        return TextCopies(self.store, lambda: self.inspector, self.load(Bundles))
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -138,8 +138,12 @@ class Lake:
 
     def scratch(self) -> Path:
         """A new local folder, on the warehouse's disk, that lasts as long as the lock."""
-        (self.settings.home / WORK).mkdir(parents=True, exist_ok=True)
-        return Path(mkdtemp(dir=self.settings.home / WORK))
+        (folder := self.spare_path()).mkdir(parents=True)
+        return folder
+
+    def spare_path(self) -> Path:
+        """For such a folder, where it may not be needed."""
+        return self.settings.home / WORK / uuid4().hex
 
     def is_busy(self) -> bool:
         return self.store.is_locked(_LOCK)
@@ -166,9 +170,10 @@ class Lake:
         self.store.clear(WORK)
         self.home.clear(WORK)
         saved = parse_ledger(self.store.read(LEDGER), self.tables.get) if self.dry_run else self.ledger.landed()
-        in_use = {delivery.text_folder for delivery in saved.standing()} if saved else set()
-        for folder in {f"{TEXT_CACHE}/{name}" for name in self.store.folders(TEXT_CACHE)} - in_use:
-            self.store.clear(folder)
+        # A dry run has saved neither its deliveries nor its bundles.
+        copies = TextCopies(self.store, lambda: self.inspector, self.load(Bundles))
+        copies.keep_only(saved.standing() if saved else [])
+        self.save(copies.bundles)
 
 
 def load_settings(**options: Any) -> Settings:

@@ -102,6 +102,7 @@ class Delivery(BaseModel):
 
     @property
     def text_folder(self) -> str:
+        """Names its text copy, which lies there unless it is in a bundle."""
         return f"{TEXT_CACHE}/{self.number}-{self.content}"
 
 

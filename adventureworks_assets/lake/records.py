@@ -117,6 +117,13 @@ class Verified(BaseModel):
     """Of the warehouse and the dashboard, whose names cannot carry one."""
 
 
+class Bundles(BaseModel):
+    """Losing it costs only time."""
+
+    by_copy: dict[str, tuple[str, int]] = {}
+    """For each text copy that shares a folder, that folder and the number of copies in it."""
+
+
 class UpToDate(BaseModel):
     state: str = ""
     """Of the code, the settings, the source and the lake, when a run last left nothing to do."""

@@ -7,10 +7,10 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
-from tempfile import mkdtemp
 from threading import get_ident
 from typing import IO
 from unicodedata import normalize
+from uuid import uuid4
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from adventureworks_assets.errors import Refusal
@@ -83,7 +83,8 @@ class _Unpacking:
     def _unpack(self, archive: ZipFile, stem: str) -> Members:
         listed = self._listed(archive)
         single, tables = split_tables({path: member.file_size for path, member in listed.items()})
-        folder = Path(mkdtemp(dir=self._scratch))
+        folder = self._scratch / uuid4().hex
+        folder.mkdir(parents=True)
 
         handles: dict[int, ZipFile] = {}
 

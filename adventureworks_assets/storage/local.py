@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
@@ -92,6 +93,12 @@ class LocalStore:
         if durable:
             for folder in Path(key).parents:
                 flush_to_disk(self.root / folder)
+
+    def flush(self, keys: Collection[str]) -> None:
+        """Make files durable that were put without. Each folder is flushed once, however many of them it holds."""
+        folders = {str(folder) for key in keys for folder in Path(key).parents}
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(flush_to_disk, [self.root / key for key in (*keys, *folders)]))
 
     def fetch(self, key: str, spare: Path) -> Path:
         return self.root / key

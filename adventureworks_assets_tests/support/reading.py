@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 
 from adventureworks_assets.configuration import Configuration, FileForm
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.layout import Field, Layout, parsed
 from adventureworks_assets.sources.reading.reader import Reader
 
@@ -91,9 +92,10 @@ class Desk:
 
     def read(self, name, *rows, path=None, habits=None, sheet=0):
         """The reading, and the text copy's rows with each value under its column's plain name."""
-        match, copy = self.identify(name, *rows, path=path).matches[sheet], Path(mkdtemp(dir=self.folder, prefix="."))
+        match, copy = self.identify(name, *rows, path=path).matches[sheet], self._copy()
         reading = self.reader.read(name, match, 1, copy, habits or {})
-        found = [row for part in sorted(copy.iterdir()) for row in pq.read_table(part).to_pylist()]
+        copy.close()
+        found = [row for part in copy.paths for row in pq.read_table(part).to_pylist()]
         for row in found:
             row["written"] = dict(row)
             row |= {column: row.get(parsed(column, kind), row.get(column)) for column, kind in reading.kinds.items()}
@@ -103,4 +105,7 @@ class Desk:
         return [row[column] for row in self.read(name, *rows, **options)[1]]
 
     def read_again(self, name, table, reading):
-        return self.reader.read_again(name, table, reading, self.folder / name, 1, self.folder / ".again")
+        return self.reader.read_again(name, table, reading, self.folder / name, 1, self._copy())
+
+    def _copy(self):
+        return CopyFiles(Path(mkdtemp(dir=self.folder, prefix=".")))

@@ -1,5 +1,6 @@
 """What a file holds, where no table says what to expect."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.formats import open_grids, refusing_damage
 from adventureworks_assets.sources.reading.layout import FAULT, Field, Layout, Reading, parsed
 from adventureworks_assets.sources.reading.matching import Match, match_extra, require_header
@@ -42,18 +44,24 @@ def _profile(name: str, match: Match, reader: Reader, most_rows: int) -> Profile
     require_header(match)
     fields = inferred_fields(match, any_spelling=True)
     with TemporaryDirectory() as folder:
-        reading = reader.read(name, replace(match, layout=Layout("", fields)), 0, Path(folder), _GUESSES)
-        if mistaken := _unreadable(Path(folder), fields):
+        copy = CopyFiles(Path(folder))
+
+        def read(fields: tuple[Field, ...]) -> Reading:
+            with closing(copy):
+                return reader.read(name, replace(match, layout=Layout("", fields)), 0, copy, _GUESSES)
+
+        reading = read(fields)
+        if mistaken := _unreadable(copy, fields):
             fields = tuple(Field(f.name, "text") if f.name in mistaken else f for f in fields)
-            reading = reader.read(name, replace(match, layout=Layout("", fields)), 0, Path(folder), _GUESSES)
-        rows = _first_rows(Path(folder), fields, most_rows)
+            reading = read(fields)
+        rows = _first_rows(copy, fields, most_rows)
     return Profile(reading, {f.name: match.header.cells[match.positions[f.name]].strip() for f in fields}, rows)
 
 
-def _unreadable(copy: Path, fields: tuple[Field, ...]) -> set[str]:
+def _unreadable(copy: CopyFiles, fields: tuple[Field, ...]) -> set[str]:
     """The columns with a value that only looks like their type, such as 0000-00-00."""
     found = set()
-    for part in map(pq.ParquetFile, copy.iterdir()):
+    for part in map(pq.ParquetFile, copy.paths):
         for f in (f for f in fields if f.kind in ARROW_TYPES and f.name in part.schema.names):
             batches = part.iter_batches(columns=[f.name, parsed(f.name, f.kind)])
             if any(batch[0].filter(batch[1].is_null()).drop_null() for batch in batches):
@@ -61,11 +69,11 @@ def _unreadable(copy: Path, fields: tuple[Field, ...]) -> set[str]:
     return found
 
 
-def _first_rows(copy: Path, fields: tuple[Field, ...], most_rows: int) -> pa.Table:
+def _first_rows(copy: CopyFiles, fields: tuple[Field, ...], most_rows: int) -> pa.Table:
     stored = [parsed(f.name, f.kind) if f.kind in ARROW_TYPES else f.name for f in fields]
     schema = pa.schema([(f.name, ARROW_TYPES.get(f.kind, pa.string())) for f in fields])
     batches: list[pa.RecordBatch] = []
-    for part in sorted(copy.iterdir(), key=lambda part: int(part.stem)):
+    for part in copy.paths:
         for batch in pq.ParquetFile(part).iter_batches():
             if sum(map(len, batches)) >= most_rows:
                 break

@@ -9,6 +9,7 @@ from adventureworks_assets.configuration import Configuration, ExtraTable, match
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.evidence import Given
 from adventureworks_assets.sources.reading.formats import is_table_folder, open_grids, refusing_damage
 from adventureworks_assets.sources.reading.grid import Grid, likely_header
@@ -142,12 +143,12 @@ class Reader:
         causes = "; ".join(f"sheet {sheet}: {reason}" for sheet, reason in left_alone.items())
         raise Unrelated(NO_TABLE if set(left_alone.values()) == {NO_TABLE} else causes)
 
-    def read(self, name: str, match: Match, number: int, folder: Path, assumed: Mapping[str, str]) -> Reading:
+    def read(self, name: str, match: Match, number: int, copy: CopyFiles, assumed: Mapping[str, str]) -> Reading:
         """`assumed` decides what the file and the settings leave open. Raises Undecided if nothing does."""
         with refusing_damage():
-            return TextCopy(match, Given(self._given(name), habits=assumed), number).write(folder)
+            return TextCopy(match, Given(self._given(name), habits=assumed), number).write(copy)
 
-    def read_again(self, name: str, table: str, reading: Reading, path: Path, number: int, folder: Path) -> Reading:
+    def read_again(self, name: str, table: str, reading: Reading, path: Path, number: int, copy: CopyFiles) -> Reading:
         """What decided the first reading still holds, unless a setting now says otherwise."""
         renames, delete_when = {table: self._renames(table, reading)}, self._delete_when(name, reading)
         own = [layout for layout in self._layouts if layout.table == table]
@@ -159,7 +160,7 @@ class Reader:
                 match = match_extra(table, grids, renames, delete_when)
             if match is None:
                 raise Refusal(f"it no longer fits {table}")
-            return TextCopy(match, Given(self._given(name), earlier=reading.assumed), number).write(folder)
+            return TextCopy(match, Given(self._given(name), earlier=reading.assumed), number).write(copy)
 
     def would_read_otherwise(self, name: str, table: str, reading: Reading) -> bool:
         given = self._given(name)

@@ -5,16 +5,16 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
-from pathlib import Path
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources.reading.clutter import Clutter
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.evidence import Given, Undecided
 from adventureworks_assets.sources.reading.grid import Block, Shape, as_text
 from adventureworks_assets.sources.reading.inference import infer_kinds
@@ -34,54 +34,20 @@ from adventureworks_assets.sources.reading.matching import Match, Mismatch
 from adventureworks_assets.sources.reading.respelling import Respeller
 from adventureworks_assets.sources.reading.spelling import CELL_ERRORS, UNCALCULATED
 
-_CODED = pa.dictionary(pa.int32(), pa.string())
 Item = TypeVar("Item")
 
 
 def _ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     """Make the next item in a thread while this one is used. Arrow frees the interpreter, so two cores work."""
+    # A thread would cost a small file more than its rows do.
+    yield from islice(items, 1)
+    if (item := next(items, None)) is None:
+        return
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(lambda: next(items, None))
-        while (item := coming.result()) is not None:
-            coming = thread.submit(lambda: next(items, None))
+        while item is not None:
+            coming = thread.submit(next, items, None)
             yield item
-
-
-class _Parts:
-    """Parquet files that hold only the columns needed so far; an engine reads a missing one as null."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._writer: Any = None
-        self._count = 0
-        self._types: dict[str, Any] = {}
-        folder.mkdir(parents=True, exist_ok=True)
-        for earlier in folder.iterdir():
-            earlier.unlink()
-
-    def write(self, columns: dict[str, Any]) -> None:
-        rows = len(columns[LINE])
-        if not columns.keys() <= self._types.keys():
-            self.close()
-            self._types |= {name: column.type for name, column in columns.items()}
-            self._count += 1
-            self._writer = pq.ParquetWriter(
-                self._folder / f"{self._count}.parquet",
-                pa.schema(self._types),
-                use_dictionary=[name for name, kind in self._types.items() if kind != pa.string() and name != LINE],
-                column_encoding={LINE: "DELTA_BINARY_PACKED"},
-                write_statistics=[name for name, kind in self._types.items() if kind != _CODED],
-                store_schema=False,
-                write_batch_size=16_384,
-            )
-        arrays = [
-            columns[name].cast(kind) if name in columns else pa.nulls(rows, kind) for name, kind in self._types.items()
-        ]
-        self._writer.write_table(pa.table(arrays, names=list(self._types)))
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
+            item = coming.result()
 
 
 def _shape(match: Match) -> Shape:
@@ -110,10 +76,18 @@ class TextCopy:
         self._respeller = Respeller(match.grid, given)
         self._fields = tuple(f for f in match.layout.fields if f.name in match.positions) or inferred_fields(match)
 
-    def write(self, folder: Path) -> Reading:
+    def write(self, copy: CopyFiles) -> Reading:
+        try:
+            return self._write(copy)
+        except Exception:
+            # The error may be kept for the run's message, and its frames with it.
+            copy.discard()
+            raise
+
+    def _write(self, copy: CopyFiles) -> Reading:
         """One pass as a rule; a second if evidence late in the file overturns how it began."""
         choices = self._respeller.date_order, self._respeller.decimal_mark
-        years = self._write_once(folder)
+        years = self._write_once(copy)
         causes, settled = [], []
         for choice in choices:
             try:
@@ -123,7 +97,7 @@ class TextCopy:
         if causes:
             raise Undecided("; also ".join(causes))
         if not all(settled):
-            years = self._write_once(folder)
+            years = self._write_once(copy)
         return Reading(
             version=self._match.layout.version,
             rows=years.total(),
@@ -142,19 +116,19 @@ class TextCopy:
             assumed={name: value for choice in choices for name, value in choice.assumed.items()},
         )
 
-    def _write_once(self, folder: Path) -> Counter[int]:
-        parts = _Parts(folder)
+    def _write_once(self, copy: CopyFiles) -> Counter[int]:
+        copy.discard()
         years: Counter[int] = Counter()
         self._days: list[date] = []
         self._deletions = 0
         self._notes: dict[str, str] = {}
         blocks = _ahead(self._match.grid.blocks(self._shape))
-        with closing(parts), closing(blocks), closing(_ahead(map(self._columns, self._clutter.remove(blocks)))) as read:
+        with closing(blocks), closing(_ahead(map(self._columns, self._clutter.remove(blocks)))) as read:
             for columns in read:
                 counted = columns[YEAR].to_numpy()
                 first = int(counted.min())
                 years.update({first + n: int(rows) for n, rows in enumerate(np.bincount(counted - first)) if rows})
-                parts.write(columns)
+                copy.add(columns)
         return years
 
     def _columns(self, block: Block) -> dict[str, Any]:
