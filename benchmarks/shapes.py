@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -96,17 +96,44 @@ def partitioned_parquet(folder: Path, scale: int) -> None:
         pq.write_to_dataset(sales, folder / "sales", partition_cols=["TerritoryKey"])
 
 
-SAME_FIGURES = [day_first_semicolons, bad_and_repeated_rows, a_zip, a_delta_table, partitioned_parquet]
+def ten_thousand_files(folder: Path, scale: int) -> None:
+    """The real files' sales in even pieces, with ISO dates."""
+    lines = sum(sum(1 for _ in path.open("rb")) - 1 for path in scaled(scale).glob("*Sales*"))
+    plain, done = arrow_csv.WriteOptions(quoting_style="none", quoting_header="none"), 0
+    for sales in _typed_sales(folder, scale):
+        first, end = (10_000 * n // lines for n in (done, done + len(sales)))
+        cuts = [len(sales) * n // (end - first) for n in range(end - first + 1)]
+        for number, (start, stop) in enumerate(pairwise(cuts), first):
+            arrow_csv.write_csv(sales[start:stop], folder / f"sales part {number:05}.csv", plain)
+        done += len(sales)
+
+
+SAME_FIGURES = [
+    day_first_semicolons,
+    bad_and_repeated_rows,
+    a_zip,
+    a_delta_table,
+    partitioned_parquet,
+    ten_thousand_files,
+]
 SHAPES = [*SAME_FIGURES, twelve_price_lists, two_million_customers, twelve_years, four_years, a_file_a_day]
+SAME_LINES = {a_file_a_day: four_years}
 
 
 def shapes(scale: int, only: list[str]) -> None:
-    clean = report(f"x{scale} clean", ours(fresh("shape", scaled(scale)), "run"))
-    for make in (make for make in SHAPES if not only or any(word in make.__name__ for word in only)):
+    chosen = {make for make in SHAPES if not only or any(word in make.__name__ for word in only)}
+    costs = {"clean": report(f"x{scale} clean", ours(fresh("shape", scaled(scale)), "run"))}
+    for make in (make for make in SHAPES if make in chosen or make in map(SAME_LINES.get, chosen)):
         if not (folder := WORK / f"{make.__name__}-x{scale}").exists():
             make(folder, scale)
         project = fresh("shape", folder)
-        cost = ours(project, "run")
+        cost = costs[_title(make)] = ours(project, "run")
         if make in SAME_FIGURES:
             require_figures(project, scale)
-        report(f"x{scale} {make.__name__.replace('_', ' ')}", cost, f"{cost.seconds / clean.seconds:.2f} of clean")
+        others = ["clean", _title(SAME_LINES[make])] if make in SAME_LINES else ["clean"]
+        ratios = ", ".join(f"{cost.seconds / costs[other].seconds:.2f} of {other}" for other in others)
+        report(f"x{scale} {_title(make)}", cost, ratios)
+
+
+def _title(make: Callable) -> str:
+    return make.__name__.replace("_", " ")
