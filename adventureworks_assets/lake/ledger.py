@@ -170,12 +170,17 @@ class Ledger(BaseModel):
     def next_number(self) -> int:
         return max((delivery.number for delivery in self.deliveries), default=0) + 1
 
-    def replaced(self) -> dict[int, Delivery]:
-        """For each replaced delivery's number, the one that took its place. It can be another table's."""
+    def replaced(self, table: str | None = None) -> dict[int, Delivery]:
+        """For each replaced delivery's number, the one that took its place. It can be another table's.
+
+        With `table`, the answer is complete only for that table's deliveries.
+        """
         successors: dict[int, Delivery] = {}
         latest: dict[str, Delivery] = {}
+        # A run asks hundreds of times, and another table may have thousands of deliveries.
+        names = {d.name for d in self.deliveries if table in (None, d.table)}
         for delivery in self.deliveries:
-            if delivery.mode != "upsert" and self._stands(delivery):
+            if (delivery.name in names or delivery.replaces) and delivery.mode != "upsert" and self._stands(delivery):
                 for name in (delivery.name, *delivery.replaces):
                     if earlier := latest.pop(name, None):
                         successors[earlier.number] = delivery
@@ -184,7 +189,7 @@ class Ledger(BaseModel):
 
     def counting(self, table: str) -> list[Delivery]:
         """Those whose rows the table holds, in the order in which they overrule each other."""
-        replaced = self.replaced()
+        replaced = self.replaced(table)
         found = [delivery for delivery in self.standing(table) if delivery.number not in replaced]
         snapshots = [delivery.snapshot for delivery in found]
         last = next(filter(None, reversed(snapshots)), None)
@@ -196,7 +201,7 @@ class Ledger(BaseModel):
 
     def remembered(self, table: str) -> list[Delivery]:
         """Those that history and lacking columns draw on. In format 1, a replacement was always a correction."""
-        replaced = self.replaced()
+        replaced = self.replaced(table)
         return [d for d in self.standing(table) if d.number not in replaced or replaced[d.number].format > 1]
 
     def known_stamp(self, name: str, rules: str) -> str | None:
