@@ -19,6 +19,8 @@ _LIKENESS = 0.7
 
 def distinct(cells: Sequence[str]) -> Sequence[str]:
     """The cells, with signs spelled out where nothing else tells two apart, as in `Margin %` and `Margin $`."""
+    if len(set(map(squash, cells))) == len(cells):
+        return cells
     counts = Counter(map(squash, cells))
     return [cell.translate(_SPELLED) if squash(cell) and counts[squash(cell)] > 1 else cell for cell in cells]
 
@@ -35,7 +37,7 @@ def applicable_delete_when(header: Sequence[str], rule: DeleteWhen) -> dict[str,
 
 
 def renamed_cells(header: Sequence[str], renamed: Mapping[str, str]) -> list[str]:
-    return [renamed.get(squash(cell), cell) for cell in distinct(header)]
+    return [renamed.get(squash(cell), cell) for cell in distinct(header)] if renamed else list(distinct(header))
 
 
 @dataclass(frozen=True)

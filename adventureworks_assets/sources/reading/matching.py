@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
+from itertools import groupby
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
@@ -52,16 +54,15 @@ class Matcher:
 
     def match(self, grids: Sequence[Grid], hinted: Layout | None, path: str, earlier_table: str | None) -> Match:
         """`grids` are the ways to see one file or sheet. Columns decide; names help with a poor match or a tie."""
-        found = self._in_tops(grids, lambda match: _is_plausible(match, hinted, path))
-        plausible = [match for match in found if _is_plausible(match, hinted, path)]
-        if not plausible:
+        is_plausible = partial(_is_plausible, hinted=hinted, path=path)
+        found = self._in_tops(grids, is_plausible)
+        if not (best := _best(found, is_plausible)):
             far = (match for grid in grids for match in self._candidates(grid, grid.far_rows()))
             found += [match for match in far if len(match.positions) > 1]
-            plausible = [match for match in found if _is_plausible(match, hinted, path)]
-        if not plausible:
+            best = _best(found, is_plausible)
+        if not best:
             raise Unrelated(_resemblance(max(found, key=_rank, default=None)))
-        best = max(map(_rank, plausible))
-        match = _settle_tie([match for match in plausible if _rank(match) == best], hinted, path, earlier_table)
+        match = _settle_tie(best, hinted, path, earlier_table)
         if _is_report(match, hinted, path):
             if match.markers:
                 raise Mismatch(match.layout.table, _resemblance(match))
@@ -82,7 +83,7 @@ class Matcher:
     def _in_tops(self, grids: Sequence[Grid], will_do: Callable[[Match], bool]) -> list[Match]:
         """A grid that does not split its rows gives one column at most, which cannot outrank two."""
         found = [match for grid in grids if grid.splits for match in self._candidates(grid, grid.top)]
-        if any(len(match.positions) > 1 and will_do(match) for match in found):
+        if any(len(match.positions) > 1 for match in _best(found, will_do)):
             return found
         return [match for grid in grids for match in self._candidates(grid, grid.top)]
 
@@ -135,6 +136,12 @@ def _is_report(match: Match, hinted: Layout | None, path: str) -> bool:
 
 def _rank(match: Match) -> tuple[int, bool]:
     return len(match.positions), not match.lacking
+
+
+def _best(found: list[Match], will_do: Callable[[Match], bool]) -> list[Match]:
+    """Of those that will do, all of the highest rank."""
+    ranks = groupby(sorted(found, key=_rank, reverse=True), _rank)
+    return next(filter(None, (list(filter(will_do, tied)) for _, tied in ranks)), [])
 
 
 def _settle_tie(tied: list[Match], hinted: Layout | None, path: str, earlier_table: str | None) -> Match:
