@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
@@ -170,17 +170,20 @@ class Ledger(BaseModel):
     def next_number(self) -> int:
         return max((delivery.number for delivery in self.deliveries), default=0) + 1
 
-    def replaced(self, table: str | None = None) -> dict[int, Delivery]:
-        """For each replaced delivery's number, the one that took its place. It can be another table's.
-
-        With `table`, the answer is complete only for that table's deliveries.
-        """
+    def replaced(self) -> dict[int, Delivery]:
+        """For each replaced delivery's number, the one that took its place. It can be another table's."""
         successors: dict[int, Delivery] = {}
         latest: dict[str, Delivery] = {}
-        # A run asks hundreds of times, and another table may have thousands of deliveries.
-        names = {d.name for d in self.deliveries if table in (None, d.table)}
-        for delivery in self.deliveries:
-            if (delivery.name in names or delivery.replaces) and delivery.mode != "upsert" and self._stands(delivery):
+        # A run asks hundreds of times, and of thousands of names few recur.
+        replacing = [name for d in self.deliveries if d.replaces for name in d.replaces]
+        mentions = Counter([d.name for d in self.deliveries] + replacing)
+        recurring = {name for name, count in mentions.items() if count > 1}
+        for delivery in self.deliveries if recurring else ():
+            if (
+                (delivery.name in recurring or delivery.replaces)
+                and delivery.mode != "upsert"
+                and self._stands(delivery)
+            ):
                 for name in (delivery.name, *delivery.replaces):
                     if earlier := latest.pop(name, None):
                         successors[earlier.number] = delivery
@@ -189,7 +192,7 @@ class Ledger(BaseModel):
 
     def counting(self, table: str) -> list[Delivery]:
         """Those whose rows the table holds, in the order in which they overrule each other."""
-        replaced = self.replaced(table)
+        replaced = self.replaced()
         found = [delivery for delivery in self.standing(table) if delivery.number not in replaced]
         snapshots = [delivery.snapshot for delivery in found]
         last = next(filter(None, reversed(snapshots)), None)
@@ -201,7 +204,7 @@ class Ledger(BaseModel):
 
     def remembered(self, table: str) -> list[Delivery]:
         """Those that history and lacking columns draw on. In format 1, a replacement was always a correction."""
-        replaced = self.replaced(table)
+        replaced = self.replaced()
         return [d for d in self.standing(table) if d.number not in replaced or replaced[d.number].format > 1]
 
     def known_stamp(self, name: str, rules: str) -> str | None:
@@ -220,7 +223,7 @@ class Ledger(BaseModel):
 
 def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
     """By arrival, except that one with a date goes before those of its table with a later date."""
-    places: dict[Delivery, tuple[int, date, int]] = {}
+    places: list[tuple[int, date, int, Delivery]] = []
     on_time: dict[str, list[tuple[date, int]]] = defaultdict(list)
     for n, new in enumerate(sorted(deliveries, key=lambda d: (d.batch, d.dated or date.min, d.number))):
         place, earlier = n, on_time[new.table]
@@ -228,5 +231,5 @@ def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
             _, place = earlier[bisect_right(earlier, (new.dated, n))]
         elif new.dated:
             earlier.append((new.dated, n))
-        places[new] = place, new.dated or date.min, n
-    return sorted(places, key=places.__getitem__)
+        places.append((place, new.dated or date.min, n, new))
+    return [place[-1] for place in sorted(places)]
