@@ -1,9 +1,10 @@
 """What every kind of source offers."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from adventureworks_assets.sources import limits
 CANNOT_CONSUME = f"Consume mode cannot delete from an HTTP source. Unset {variable('consume')}."
 _TEMPORARY = ("*.part", "*.partial", "*.filepart", "*.crdownload", "*.download", "*.tmp", "*.temp", "*.swp")
 _SYSTEM = (".*", "~*", "*~", "*.lock", "*.bak", "__macosx", "$recycle.bin", "thumbs.db", "desktop.ini")
+_HIDDEN = re.compile("|".join(map(translate, _TEMPORARY + _SYSTEM)))
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ class Source(Protocol):
 
 def is_hidden(name: str) -> bool:
     """Hidden, temporary and lock files, and all in folders so named."""
-    parts = name.lower().split("/")
-    return any(fnmatchcase(part, pattern) for part in parts for pattern in _TEMPORARY + _SYSTEM)
+    return any(map(_HIDDEN.match, name.lower().split("/")))
 
 
 def is_zip(name: str) -> bool:
