@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
+from itertools import groupby
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
@@ -52,15 +54,15 @@ class Matcher:
 
     def match(self, grids: Sequence[Grid], hinted: Layout | None, path: str, earlier_table: str | None) -> Match:
         """`grids` are the ways to see one file or sheet. Columns decide; names help with a poor match or a tie."""
-        found = [match for grid in grids for match in self._candidates(grid, grid.top)]
-        if not any(_is_plausible(match, hinted, path) for match in found):
+        is_plausible = partial(_is_plausible, hinted=hinted, path=path)
+        found = self._in_tops(grids, is_plausible)
+        if not (best := _best(found, is_plausible)):
             far = (match for grid in grids for match in self._candidates(grid, grid.far_rows()))
             found += [match for match in far if len(match.positions) > 1]
-        plausible = [match for match in found if _is_plausible(match, hinted, path)]
-        if not plausible:
+            best = _best(found, is_plausible)
+        if not best:
             raise Unrelated(_resemblance(max(found, key=_rank, default=None)))
-        best = max(map(_rank, plausible))
-        match = _settle_tie([match for match in plausible if _rank(match) == best], hinted, path, earlier_table)
+        match = _settle_tie(best, hinted, path, earlier_table)
         if _is_report(match, hinted, path):
             if match.markers:
                 raise Mismatch(match.layout.table, _resemblance(match))
@@ -70,13 +72,20 @@ class Matcher:
 
     def match_again(self, grids: Sequence[Grid]) -> Match | None:
         """For a file that was loaded, and so is not judged anew. Of several sheets, the one with rows."""
-        found = [match for grid in grids for match in self._candidates(grid, grid.top)]
+        found = self._in_tops(grids, lambda match: not match.lacking)
         if all(match.lacking for match in found):
             found += [match for grid in grids for match in self._candidates(grid, grid.far_rows())]
         match = max(found, key=lambda match: (_rank(match), bool(match.rows_below)), default=None)
         if match:
             _require_columns(match, {})
         return match
+
+    def _in_tops(self, grids: Sequence[Grid], will_do: Callable[[Match], bool]) -> list[Match]:
+        """A grid that does not split its rows gives one column at most, which cannot outrank two."""
+        found = [match for grid in grids if grid.splits for match in self._candidates(grid, grid.top)]
+        if any(len(match.positions) > 1 for match in _best(found, will_do)):
+            return found
+        return [match for grid in grids for match in self._candidates(grid, grid.top)]
 
     def _candidates(self, grid: Grid, rows: Iterable[Row]) -> Iterator[Match]:
         for row in rows:
@@ -127,6 +136,12 @@ def _is_report(match: Match, hinted: Layout | None, path: str) -> bool:
 
 def _rank(match: Match) -> tuple[int, bool]:
     return len(match.positions), not match.lacking
+
+
+def _best(found: list[Match], will_do: Callable[[Match], bool]) -> list[Match]:
+    """Of those that will do, all of the highest rank."""
+    ranks = groupby(sorted(found, key=_rank, reverse=True), _rank)
+    return next(filter(None, (list(filter(will_do, tied)) for _, tied in ranks)), [])
 
 
 def _settle_tie(tied: list[Match], hinted: Layout | None, path: str, earlier_table: str | None) -> Match:
