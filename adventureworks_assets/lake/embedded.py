@@ -32,7 +32,8 @@ _SAIL = {
 _SAIL_PLANS = {
     # The check fails on a union whose sides differ only in their fields' empty metadata.
     "execution.skip_physical_aggregate_schema_check": "true",
-    # Grouping twice only pays where it shrinks the rows a lot, and an order has few lines.
+    # Grouping twice only pays where it shrinks the rows a lot, which takes many rows to tell.
+    "execution.skip_partial_aggregation_probe_rows_threshold": 2_000_000,
     "execution.skip_partial_aggregation_probe_ratio_threshold": 0.25,
     # One file at a time keeps neighbouring keys together, so that a correction touches few files.
     "execution.minimum_parallel_output_files": 1,
