@@ -76,6 +76,7 @@ class CopyFiles:
             write_statistics=[name for name, kind in types.items() if not pa.types.is_dictionary(kind)],
             store_schema=False,
             write_batch_size=16_384,
+            max_rows_per_page=1 << 20,
         )
 
     def _close_file(self) -> None:
