@@ -27,6 +27,7 @@ from adventureworks_assets.sources.reading.evidence import Undecided
 from adventureworks_assets.sources.reading.layout import NO_YEAR, Reading
 from adventureworks_assets.sources.reading.matching import Match, Mismatch
 from adventureworks_assets.sources.reading.reader import Contents, Unrelated
+from adventureworks_assets.storage.local import LocalStore, flush_to_disk
 
 _CORES = min(os.cpu_count() or 1, 8)
 # A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
@@ -75,7 +76,7 @@ class Intake:
         numbered = enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch)
         # Small files stay in order, so that a bundle holds neighbours, and a search can pass over the others.
         largest_first = sorted(numbered, key=lambda pair: -(pair[1].fetched.size // _SMALL_BYTES))
-        with self._reading() as pool:
+        with self._flushing(candidates), self._reading() as pool:
             left = [unread for own in pool.map(lambda pair: self._read_first(*pair), largest_first) for unread in own]
             habits, numbers = self._habits() if left else {}, count(self._batch + len(candidates))
             for unread in sorted(left, key=lambda unread: unread.name):
@@ -86,6 +87,17 @@ class Intake:
                     self.trouble(unread.name, unread.candidate.entry.name, problem, table)
         self._ledger.deliveries.sort(key=lambda delivery: delivery.number)
         self._note_replaced_parts(candidates)
+
+    @contextmanager
+    def _flushing(self, candidates: Sequence[Candidate]) -> Iterator[None]:
+        """Large files go to the disk while they are read, so that landing them need not wait with idle cores."""
+        lands_here = isinstance(self.lake.store, LocalStore) and not (self._preview or self.lake.dry_run)
+        large = [c.fetched.path for c in candidates if lands_here and c.fetched.size > _SMALL_BYTES]
+        with ThreadPoolExecutor(1) as thread:
+            flushed = thread.map(flush_to_disk, large)
+            yield
+            # The system reports a failed write only once.
+            list(flushed)
 
     @contextmanager
     def _reading(self) -> Iterator[ThreadPoolExecutor]:
