@@ -67,7 +67,7 @@ def test_bundles_of_several_row_groups_and_files_lose_no_row(built, monkeypatch)
     monkeypatch.setattr(bundling, "_GROUPS", 2)
     for n in range(1, 10):
         # The spelled number comes late, and needs a column that the bundle's first file lacks.
-        built.deliver(f"Sales {n}.csv", sale(f"N{n}", quantity="3.0" if n == 4 else n))
+        built.deliver(f"Sales {n}.csv", sale(f"N{n}", quantity="4.0" if n == 4 else n))
     built.run()
     assert built.query(NEW_SALES) == [(f"N{n}", n) for n in range(1, 10)]
     assert 1 < len({path.parent for path in copies(built)}) < len(copies(built)) < 9
