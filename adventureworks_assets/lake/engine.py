@@ -145,11 +145,6 @@ class Engine:
         files = self.write(frame, ranged=ranged)
         return self.read(files, schema_of(frame)), files
 
-    def count(self, keys: Sequence[str]) -> int:
-        rows = self.read_parquet(keys, T.StructType([T.StructField("any", T.LongType())]))
-        # Not `count()`, which goes through pandas.
-        return rows.agg(F.count(F.lit(1))).collect()[0][0] if keys else 0
-
 
 def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:
     groups, ranges = [metadata.row_group(n) for n in range(metadata.num_row_groups)], {}

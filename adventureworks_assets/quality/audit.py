@@ -131,7 +131,7 @@ class Auditor:
         counted_rows = [(_RULES, each) for each in self._breaking_a_rule(frame)] + list(dangling.items())
         counts = [each.select(F.lit(name), F.lit(1), F.lit(0).cast("long")) for name, each in counted_rows]
         keys = tuple(sorted(contract.key)), rows
-        proved = self.unique_keys.get(keys)
+        proved = self.unique_keys.get(keys) if contract.key else None
         if contract.key:
             counts.append(self._distinct_keys(frame, by_checksum=proved is not None))
         # One query finds whether anything is wrong; what is wrong is asked only then.
