@@ -15,6 +15,7 @@ from adventureworks_assets.ingest.scan import Scan
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.project import Project
+from adventureworks_assets.quality.uniqueness import UniqueKeys
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,12 @@ class Work:
 
 @dataclass(frozen=True)
 class RowChange:
-    """The rows that an append took out of a table, and those that it put in."""
+    """What some keys gave a table before an append, and what they give it now."""
 
-    before: DataFrame
+    before: DataFrame | None
+    """None if they are all new."""
     after: DataFrame
     keys: Keys
-    """Both hold every row that has one of these."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Plan:
     differences: dict[str, Difference] = field(default_factory=dict)
     sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""
+    unique_keys: UniqueKeys = field(default_factory=dict)
     blamed: set[int] = field(default_factory=set)
     """The numbers of the deliveries that made a step fail."""
 

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime
@@ -102,6 +102,7 @@ class Delivery(BaseModel):
 
     @property
     def text_folder(self) -> str:
+        """Names its text copy, which lies there unless it is in a bundle."""
         return f"{TEXT_CACHE}/{self.number}-{self.content}"
 
 
@@ -186,8 +187,16 @@ class Ledger(BaseModel):
         """For each replaced delivery's number, the one that took its place. It can be another table's."""
         successors: dict[int, Delivery] = {}
         latest: dict[str, Delivery] = {}
-        for delivery in self.deliveries:
-            if delivery.mode != "upsert" and self._stands(delivery):
+        # A run asks hundreds of times, and of thousands of names few recur.
+        replacing = [name for d in self.deliveries if d.replaces for name in d.replaces]
+        mentions = Counter([d.name for d in self.deliveries] + replacing)
+        recurring = {name for name, count in mentions.items() if count > 1}
+        for delivery in self.deliveries if recurring else ():
+            if (
+                (delivery.name in recurring or delivery.replaces)
+                and delivery.mode != "upsert"
+                and self._stands(delivery)
+            ):
                 for name in (delivery.name, *delivery.replaces):
                     if earlier := latest.pop(name, None):
                         successors[earlier.number] = delivery
@@ -227,7 +236,7 @@ class Ledger(BaseModel):
 
 def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
     """By arrival, except that one with a date goes before those of its table with a later date."""
-    places: dict[Delivery, tuple[int, date, int]] = {}
+    places: list[tuple[int, date, int, Delivery]] = []
     on_time: dict[str, list[tuple[date, int]]] = defaultdict(list)
     for n, new in enumerate(sorted(deliveries, key=lambda d: (d.batch, d.dated or date.min, d.number))):
         place, earlier = n, on_time[new.table]
@@ -235,5 +244,5 @@ def in_order(deliveries: Iterable[Delivery]) -> list[Delivery]:
             _, place = earlier[bisect_right(earlier, (new.dated, n))]
         elif new.dated:
             earlier.append((new.dated, n))
-        places[new] = place, new.dated or date.min, n
-    return sorted(places, key=places.__getitem__)
+        places.append((place, new.dated or date.min, n, new))
+    return [place[-1] for place in sorted(places)]

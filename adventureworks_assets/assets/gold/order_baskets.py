@@ -1,0 +1,79 @@
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+from pyspark.sql import DataFrame
+
+from adventureworks_assets.assets.gold._baskets import Baskets, as_words, order_keys, rank_by, together
+from adventureworks_assets.assets.table import gold_table
+from adventureworks_assets.quality.vocabulary import ADDS_UP, Boolean, Date, Int, Long, Text, made_from
+
+ORDER = made_from("fact_sales.order_number", "fact_sales.order_id")
+MOST_PRODUCT_WORDS = 8
+"""Past 512 products some share a bit. An order with two of those passes for irregular, which costs only time."""
+
+
+class OrderBaskets(pa.DataFrameModel):
+    """One row per month, territory and set of subcategories bought together, and one per irregular order.
+
+    In its year, a regular order has a line 1, one day, customer and territory, and no product twice.
+    """
+
+    year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
+    month_start: Date = pa.Field(metadata=made_from("fact_sales.order_date"), description="The first of the month.")
+    territory_key: Int = pa.Field(description="The territory, or -1.")
+    basket: Text = pa.Field(
+        metadata=made_from("dim_product.subcategory_name"), description="The subcategories, as numbers of 64 bits."
+    )
+    is_irregular: Boolean = pa.Field(metadata=ORDER, description="Such an order is counted from irregular_lines.")
+    order_key: Long = pa.Field(metadata=ORDER, description="Of an irregular order, its id or a hash; else 0.")
+    orders: Long = pa.Field(gt=0, metadata=ADDS_UP | ORDER, description="Distinct orders.")
+
+    class Config:
+        unique = ["month_start", "territory_key", "basket", "is_irregular", "order_key"]
+
+
+@gold_table(OrderBaskets, by_year="year", incremental_by="order_number")
+def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
+    """The one table that groups all lines by order, which costs more than any mart."""
+    baskets = Baskets(dim_product)
+    own = [f"products_{n}" for n in range(min(baskets.product_count // 64 + 1, MOST_PRODUCT_WORDS))]
+    ranked = baskets.products.withColumn("place", rank_by("product_key") % (64 * len(own)))
+    products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
+    # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
+    lines = order_keys(fact_sales).select(
+        "order_year",
+        "order_key",
+        "product_key",
+        "order_date",
+        "territory_key",
+        F.xxhash64("order_date", "customer_key", "territory_key").alias("place"),
+        # One sum counts the lines, and in its upper half those with the number 1.
+        F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
+    )
+    grouped = (
+        lines.repartition("order_year", "order_key").join(products, "product_key").groupBy("order_year", "order_key")
+    )
+    orders = grouped.agg(
+        *[F.min(name).alias(name) for name in ("order_date", "territory_key", "place")],
+        F.max("place").alias("other_place"),
+        F.sum("lines").alias("lines"),
+        *together([*baskets.words, *own]),
+    )
+    distinct_products = " + ".join(f"int(bit_count({word}))" for word in own)
+    irregular = F.expr(f"place != other_place or lines != {2**32} + {distinct_products}")
+    alike = orders.withColumn("is_irregular", irregular).groupBy(
+        F.col("order_year").alias("year"),
+        F.month("order_date").alias("month"),
+        "territory_key",
+        *baskets.words,
+        "is_irregular",
+        (F.col("order_key") * F.col("is_irregular").cast("long")).alias("own_key"),
+    )
+    return alike.count().select(
+        "year",
+        F.make_date("year", "month", F.lit(1)).alias("month_start"),
+        "territory_key",
+        baskets.text.alias("basket"),
+        "is_irregular",
+        F.col("own_key").alias("order_key"),
+        F.col("count").alias("orders"),
+    )
