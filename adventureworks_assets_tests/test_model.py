@@ -3,8 +3,8 @@
 from adventureworks_assets_tests.support.model import Shop
 
 STEPS = [
-    *["new_day", "correction", "new_day killed", "new_day"],
-    *["change_feed returns", "restore returns", "replacement returns damaged", "old_copy", "withdrawal"],
+    *["new_day", "correction", "new_day", "new_day"],
+    *["change_feed returns killed", "restore returns", "replacement returns damaged", "old_copy", "withdrawal"],
 ]
 
 
