@@ -23,7 +23,7 @@ _SAIL = {
     # Huge pages cost gigabytes when a table has many small files, and gain nothing on large ones.
     "MIMALLOC_ALLOW_THP": "0",
     # In milliseconds. The next query takes the same memory again, and the system would have to clear it first.
-    "MIMALLOC_PURGE_DELAY": "5000",
+    "MIMALLOC_PURGE_DELAY": "1000",
     "SAIL_PARQUET__COMPRESSION": "snappy",
     # Gives up early on a dictionary for columns such as order numbers.
     "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "16384",
