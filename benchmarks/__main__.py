@@ -51,10 +51,11 @@ def again(scales: list[int]) -> None:
 @benchmarks.command("shapes")
 @scales
 @click.option("--only", multiple=True, help="A word of the shape's name. Can be repeated.")
-def other_shapes(scales: list[int], only: list[str]) -> None:
+@click.option("--release", is_flag=True, help="Time the last release too, on the shapes that it reads.")
+def other_shapes(scales: list[int], only: list[str], release: bool) -> None:
     """Other spellings and containers, bad rows, price lists, many customers, many years and many files."""
     for scale in scales:
-        shapes.shapes(scale, only)
+        shapes.shapes(scale, only, release)
 
 
 @benchmarks.command("dashboard")

@@ -16,7 +16,7 @@ from deltalake import write_deltalake
 
 from adventureworks_assets.sample.generator import generate
 from adventureworks_assets_tests.support.project import read_rows, write_rows
-from benchmarks.harness import WORK, fresh, ours, report, require_figures, scaled
+from benchmarks.harness import WORK, fresh, ours, release, report, require_figures, scaled
 
 
 def _rewrite_sales(source: Path, folder: Path, change: Callable[[str], str]) -> None:
@@ -117,10 +117,11 @@ SAME_FIGURES = [
     ten_thousand_files,
 ]
 SHAPES = [*SAME_FIGURES, twelve_price_lists, two_million_customers, twelve_years, four_years, a_file_a_day]
+NEW_SINCE_THE_RELEASE = a_zip, a_delta_table, partitioned_parquet, twelve_price_lists
 SAME_LINES = {a_file_a_day: four_years}
 
 
-def shapes(scale: int, only: list[str]) -> None:
+def shapes(scale: int, only: list[str], beside_release: bool) -> None:
     chosen = {make for make in SHAPES if not only or any(word in make.__name__ for word in only)}
     costs = {"clean": report(f"x{scale} clean", ours(fresh("shape", scaled(scale)), "run"))}
     for make in (make for make in SHAPES if make in chosen or make in map(SAME_LINES.get, chosen)):
@@ -133,6 +134,13 @@ def shapes(scale: int, only: list[str]) -> None:
         others = ["clean", _title(SAME_LINES[make])] if make in SAME_LINES else ["clean"]
         ratios = ", ".join(f"{cost.seconds / costs[other].seconds:.2f} of {other}" for other in others)
         report(f"x{scale} {_title(make)}", cost, ratios)
+        if beside_release and make not in NEW_SINCE_THE_RELEASE:
+            earlier = release(fresh("shape", folder), "run")
+            report(
+                f"x{scale} {_title(make)}: release",
+                earlier,
+                f"ours is {earlier.seconds / cost.seconds:.2f} times as fast",
+            )
 
 
 def _title(make: Callable) -> str:
