@@ -6,11 +6,11 @@ from adventureworks_assets.lake.damage import Inspector
 from adventureworks_assets_tests.support.figures import totals_in
 from adventureworks_assets_tests.support.project import sale
 
-LINES_BY_TERRITORY = """
+OWN_TABLES = """
 import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import Int, Long, sum_of
+from adventureworks_assets.quality.vocabulary import ADDS_UP, Int, Long, Text, sum_of
 
 class Lines(pa.DataFrameModel):
     territory_key: Int = pa.Field()
@@ -23,6 +23,31 @@ class Lines(pa.DataFrameModel):
 @gold_table(Lines, incremental_by="order_number")
 def lines(fact_sales):
     return fact_sales.groupBy("territory_key").agg(F.count("*").alias("lines"), F.sum("order_quantity").alias("units"))
+
+class Buyers(pa.DataFrameModel):
+    income_level: Text = pa.Field()
+    buyers: Long = pa.Field(metadata=ADDS_UP)
+
+    class Config:
+        unique = ["income_level"]
+
+# Of a mart that is merged, and so has no rows that came and went.
+@gold_table(Buyers, incremental_by="customer_key")
+def buyers(customer_summary):
+    return customer_summary.groupBy("income_level").agg(F.count("*").alias("buyers"))
+
+class Bought(pa.DataFrameModel):
+    customer_key: Int = pa.Field()
+    lines: Long = pa.Field()
+
+    class Config:
+        unique = ["customer_key"]
+
+# With a row for each customer, touched or not.
+@gold_table(Bought, incremental_by="customer_key")
+def bought(fact_sales, dim_customer):
+    lines = dim_customer.join(fact_sales, "customer_key", "left")
+    return lines.groupBy("customer_key").agg(F.count("order_number").alias("lines"))
 """
 
 
@@ -32,14 +57,22 @@ def large(built):
     return built
 
 
-def test_new_rows_leave_the_year_s_files_alone_and_a_mart_that_does_not_add_up_is_replaced(large):
+def test_new_rows_leave_the_year_s_files_alone_and_the_user_s_tables_follow(large):
     large.settings["tables"] = large.folder / "tables"
     large.settings["tables"].mkdir()
-    (large.settings["tables"] / "lines.py").write_text(LINES_BY_TERRITORY)
+    (large.settings["tables"] / "lines.py").write_text(OWN_TABLES)
     large.run()
     before = {table: set(large.files_of(table, 2016)) for table in ("silver/sales", "gold/fact_sales")}
-    large.deliver("more Sales.csv", sale("N1"), sale("N1", line=2, product=201))
+    buyer = large.value("select max(customer_key) from gold.customer_summary where year = 2016")
+    large.deliver("more Sales.csv", sale("N1"), sale("N1", line=2, product=201), sale("N2", customer=buyer))
     large.run()
+    assert large.query("select income_level, buyers from gold.buyers order by 1") == large.query(
+        "select income_level, count(*) from gold.customer_summary group by 1 order by 1"
+    )
+    assert large.query("from gold.bought order by 1") == large.query(
+        "select customer_key, count(order_number) from gold.dim_customer left join gold.fact_sales "
+        "using (customer_key) group by 1 order by 1"
+    )
     for table, files in before.items():
         assert files < set(large.files_of(table, 2016))
     assert large.totals() == totals_in(large.source)

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pyspark.sql.functions as F
+import pytest
 
 from adventureworks_assets.assets import gold, silver
 from adventureworks_assets.assets.gold.category_performance import category_performance
@@ -237,7 +238,8 @@ def test_order_baskets_count_like_orders_together_and_name_the_irregular_ones():
         *[line("SO3", product=3) for _ in range(2)],
     )
     # The subcategories' bits go by category: Unknown, Road, Caps, Locks.
-    assert rows(order_baskets(sales, catalogue()), "month_start basket is_irregular order_key orders") == [
+    baskets = order_baskets(sales, catalogue()).withColumn("basket", F.substring_index("basket", " ", -1))
+    assert rows(baskets, "month_start basket is_irregular order_key orders") == [
         (JAN, "2", False, 0, 2),
         (JAN, "4", True, 3, 1),
         (JAN, "6", False, 0, 1),
@@ -294,7 +296,9 @@ def test_daily_sales_have_each_day_with_a_sale_or_a_return():
 
 
 def test_monthly_sales_count_known_customers_once():
-    assert rows(monthly_sales(*finer_tables(), customer_months(trade()[0])), f"month_start customers {MEASURES}") == [
+    cube, _, irregular = finer_tables()
+    months = monthly_sales(cube, collected(daily_sales(*trade())), irregular, customer_months(trade()[0]))
+    assert rows(months, f"month_start customers {MEASURES}") == [
         (DEC, 0, 1, 1, 0, 0, 0, 0, 0),
         (JAN, 2, 2, 4, 40, 20, 3, 30, 0.75),
         (MAR, 0, 0, 0, 0, 0, 1, 7, None),
@@ -318,6 +322,11 @@ def test_category_performance_counts_an_order_once_in_a_category():
         (2016, "Bikes", 2, 4, 40, 20, 3, 30, 0.75),
         (2016, "Clothing", 0, 0, 0, 0, 1, 7, None),
     ]
+
+
+def test_baskets_are_not_read_with_another_list_of_subcategories():
+    with pytest.raises(Exception, match="order_baskets is older than"):
+        category_performance(*finer_tables(), catalogue().where("product_key != 4")).collect()
 
 
 def test_territory_performance_has_a_row_for_each_year_with_trade():

@@ -54,6 +54,7 @@ class Table:
     is_mart: bool = False
     years_back: int = 0
     incremental_by: str | None = None
+    shares_of: tuple[str, ...] = ()
     expected_totals: Transform | None = None
     reports: str | None = None
 
@@ -156,6 +157,7 @@ def gold_table(
     dated_by: str | None = None,
     mart: bool = False,
     incremental_by: str | None = None,
+    shares_of: tuple[str, ...] = (),
     expected_totals: Transform | None = None,
     reports: str | None = None,
 ) -> Callable[[Transform], dg.AssetsDefinition]:
@@ -168,6 +170,7 @@ def gold_table(
     incremental_by: a column of the first input. Rows that differ in it, or in its month if it is a date, never
         affect each other's part in the result. A small delivery then costs only what it touches, if the column
         or a date is in the key, or else every column is in the key, ADDS_UP, is a ratio or is a dimension's.
+    shares_of: inputs that are sums with the same `incremental_by`, of which a group needs only what it adds itself.
     expected_totals: from the same inputs, one row with what columns must add up to, and `rows`.
     reports: a reconciled column whose total for each year a run shows, before and after.
     """
@@ -180,6 +183,7 @@ def gold_table(
         dated_by=dated_by,
         is_mart=mart,
         incremental_by=incremental_by,
+        shares_of=shares_of,
         expected_totals=expected_totals,
         reports=reports,
     )

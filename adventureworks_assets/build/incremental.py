@@ -25,31 +25,30 @@ Frames = Mapping[str, DataFrame]
 def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) -> Replace | Append | None:
     """None where an input was replaced after all, or the table's shape allows no short cut."""
     sources = [source for name in table.inputs if (source := plan.project[name]).key in plan.work]
-    if not (table.contract and all(source.key in plan.row_changes for source in sources)):
+    known = {s.name: (plan.shares if s.name in table.shares_of else plan.row_changes).get(s.key) for s in sources}
+    changes = {name: change for name, change in known.items() if change}
+    if not table.contract or len(changes) < len(sources):
         return None
-    step = _Increment(lake, plan, table, table.contract, sources, inputs)
-    types = [s.contract.struct[step.column].dataType for s in sources if s.contract and step.column in s.contract.names]
-    if len(types) < len(sources) and not step.is_by_groups:
+    step, share = _Increment(lake, plan, table, table.contract, changes, inputs), None
+    if table.shares_of and not step.is_by_groups:
         return None
-    change = None
-    if T.DateType() in types:
+    if not table.shares_of and sources[0].contract and sources[0].contract.struct[step.column].dataType == T.DateType():
         rows = step.with_months_anew()
     elif step.column in table.contract.key:
         return step.groups_anew()
     else:
-        rows, change = step.with_difference_added()
-    return Replace({frozenset(work.fingerprints): rows}, change=change) if rows else None
+        rows, share = step.with_difference_added()
+    return Replace({frozenset(work.fingerprints): rows}, share=share) if rows else None
 
 
 class _Increment:
     def __init__(
-        self, lake: Lake, plan: Plan, table: Table, contract: Contract, sources: list[Table], inputs: Frames
+        self, lake: Lake, plan: Plan, table: Table, contract: Contract, changes: dict[str, RowChange], inputs: Frames
     ) -> None:
         self._lake, self._engine, self._table, self._contract = lake, lake.engine, table, contract
-        self._project = plan.project
-        self._sources, self._inputs, self.column = sources, inputs, str(table.incremental_by)
-        self._changes = {source.name: plan.row_changes[source.key] for source in sources}
-        self._keys = next(iter(self._changes.values())).keys
+        self._project, self._changes, self._inputs = plan.project, changes, inputs
+        self._sources, self.column = [plan.project[name] for name in changes], str(table.incremental_by)
+        self._keys = next(iter(changes.values())).keys
 
     @property
     def is_by_groups(self) -> bool:
@@ -74,9 +73,12 @@ class _Increment:
 
     def groups_anew(self) -> Append:
         """For a table with the column in its key."""
-        groups, _, after = self._groups()
-        are_new = self.is_by_groups and not any(change.before for change in self._changes.values())
-        return Append(self._made_from(after), groups, are_new, inputs={**self._inputs, **after})
+        groups, before, after = self._groups()
+        build = self._lake.tables.build(self._table.key)
+        # An outer join with an unchanged input gives rows to other groups too, and may have given some to a new one.
+        may_be_new = self.is_by_groups and not any(change.before for change in self._changes.values())
+        are_new = may_be_new and bool(build and build.rows) and groups.rows_in(self._made_from(before)).isEmpty()
+        return Append(groups.rows_in(self._made_from(after)), groups, are_new, inputs={**self._inputs, **after})
 
     def with_difference_added(self) -> tuple[DataFrame | None, RowChange | None]:
         """For a table of sums. Beside them it may have ratios, and the columns of dimensions."""

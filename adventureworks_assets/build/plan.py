@@ -92,6 +92,7 @@ class Plan:
     """The fingerprints of the user's assets and checks that store nothing."""
     # Filled in as the run goes.
     row_changes: dict[str, RowChange] = field(default_factory=dict)
+    shares: dict[str, RowChange] = field(default_factory=dict)
     differences: dict[str, Difference] = field(default_factory=dict)
     sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""

@@ -30,8 +30,8 @@ class Replace:
 
     frames: dict[frozenset[int], DataFrame]
     accounting: Accounting | None = None
-    change: RowChange | None = None
-    """Set where it is known, so that the tables made from this one can be appended to."""
+    share: RowChange | None = None
+    """Of a table of sums that was merged, what the touched groups add to it. These are not its whole rows."""
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,6 @@ class _TablePlanner:
 
     def _follows_appends(self, table: Table, source: Table) -> bool:
         work, columns = self._plan.work.get(source.key), source.contract.names if source.contract else []
-        has_groups = table.incremental_by is not None and table.incremental_by in (*columns, source.incremental_by)
+        has_groups = table.incremental_by in columns or source.name in table.shares_of
         takes_groups = has_groups and source.name in table.inputs and not table.years_back
         return takes_groups and work is not None and work.appends

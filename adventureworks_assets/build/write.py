@@ -75,11 +75,11 @@ class _TableWrite:
         )
         snapshot = self._commit(table.key, commit)
         self._plan.differences[table.key] = change
-        if rows.change:
-            self._plan.row_changes[table.key] = rows.change
-        elif isinstance(rows, Append):
+        if isinstance(rows, Append):
             added = lake.engine.table(snapshot, _as_committed(snapshot, staged.new))
-            self._plan.row_changes[table.key] = RowChange(staged.gone, added, rows.keys)
+            self._plan.row_changes[table.key] = rows.change or RowChange(staged.gone, added, rows.keys)
+        elif rows.share:
+            self._plan.shares[table.key] = rows.share
         if table.from_files and table.year_column:
             lake.ledger.first_year = lake.settings.first_year
             lake.save_ledger()

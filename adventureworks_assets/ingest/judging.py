@@ -139,16 +139,17 @@ def judge(lake: Lake, table: Table, contract: Contract, ledger: Ledger, text: Da
     flawed = any_of(faults) | F.col(DELETED) if any(d.reading.deletions for d in deliveries) else any_of(faults)
     # One query tells that all is well: a flawed row shows as a row of nulls.
     a_flaw = text.where(flawed).limit(1).select(*[F.lit(None).cast("long").alias(n) for n in (BLOCK, BITS, CHECKSUM)])
-    repeated, found = (
-        lake.engine.keep(repeated_hashes(text, contract.identity).union(a_flaw)) if deliveries else (a_flaw, 0)
-    )
-    checksums = [own for (own,) in repeated.where(F.col(BLOCK).isNull()).select(CHECKSUM).collect()] if found else []
-    if found > len(checksums):
-        close = flag_hashes(text, key_hash(contract.identity), repeated, "_rival").where(flawed | F.col("_rival"))
-    elif None in checksums:
+    summary = repeated_hashes(text, contract.identity).union(a_flaw)
+    repeated, files = lake.engine.keep_files(summary, ranged=[BLOCK, CHECKSUM]) if deliveries else (a_flaw, [])
+    # The statistics of a single row are its values, which saves a query.
+    only_row = files[0].ranges if sum(file.rows for file in files) == 1 else {}
+    if not files or only_row.keys() == {CHECKSUM}:
+        checksum = only_row[CHECKSUM][0] if only_row and not replaced else None
+        return Judged(text.where(counts).select(*columns, YEAR), key_checksum=checksum)
+    if repeated.where(F.col(BLOCK).isNotNull()).isEmpty():
         close = text.where(flawed)
     else:
-        return Judged(text.where(counts).select(*columns, YEAR), key_checksum=None if replaced else sum(checksums))
+        close = flag_hashes(text, key_hash(contract.identity), repeated, "_rival").where(flawed | F.col("_rival"))
     standing = standing_rows(lake, close, contract, deliveries, faults).where(counts)
     suspects, _ = lake.engine.keep(precedence.between_files(standing, contract))
     others = text.where(counts).join(suspects.select(_place().alias("_own")), _place() == F.col("_own"), "left_anti")

@@ -225,7 +225,9 @@ class Tables:
             before.delta.create_write_transaction(actions, "append", schema, partition_by, commit_properties=record)
         self._store.delete([journal])
         if (after := self.get(key)) and (after.version + 1) % _CHECKPOINT_INTERVAL == 0:
-            after.delta.create_checkpoint()
+            # The commit stands, and a checkpoint only saves time.
+            with suppress(DeltaError, OSError):
+                after.delta.create_checkpoint()
 
     def clear_uncommitted(self) -> None:
         """Delete files that a run moved into a table but did not live to commit."""

@@ -6,6 +6,7 @@ from operator import or_
 import pyspark.sql.functions as F
 from pyspark.sql import Column, DataFrame, GroupedData, Window
 
+from adventureworks_assets.digest import digest
 from adventureworks_assets.quality.bitmaps import bit, block
 
 SUBCATEGORY = ["product_category_key", "category_name", "subcategory_name"]
@@ -29,17 +30,20 @@ class Baskets:
     def __init__(self, dim_product: DataFrame) -> None:
         subcategories = dim_product.groupBy(*SUBCATEGORY).count().collect()
         self.product_count = sum(row["count"] for row in subcategories)
+        self._digest = digest(sorted(str(row[:-1]) for row in subcategories))[:8]
         self.words = [f"word_{n}" for n in range(len(subcategories) // 64 + 1)]
         ranked = dim_product.select("product_key", *SUBCATEGORY, rank_by(*SUBCATEGORY).alias("place"))
         self.products = ranked.withColumns(as_words(F.col("place"), self.words))
 
     @property
     def text(self) -> Column:
-        return F.concat_ws(" ", *[F.col(word).cast("string") for word in self.words])
+        return F.concat_ws(" ", F.lit(self._digest), *[F.col(word).cast("string") for word in self.words])
 
     def orders(self, order_baskets: DataFrame, irregular: DataFrame, cell: list[str], groups: GroupedData) -> DataFrame:
         """For each cell and each of some groups of `products`, the distinct orders with a line in both."""
-        words = {word: F.split("basket", " ")[n].cast("long") for n, word in enumerate(self.words)}
+        stale = F.raise_error("gold/order_baskets is older than gold/dim_product. Materialize it first.")
+        basket = F.split(F.when(F.col("basket").startswith(self._digest), F.col("basket")).otherwise(stale), " ")
+        words = {word: basket[n].cast("long") for n, word in enumerate(self.words, 1)}
         counted = regular(order_baskets).withColumns(words).select(*cell, *self.words, "orders")
         lines = irregular.join(self.products.select("product_key", *self.words), "product_key")
         others = lines.groupBy(*cell, "order_number").agg(*together(self.words), F.lit(1).alias("orders"))

@@ -71,6 +71,12 @@ def each_order(irregular: DataFrame, *keys: str) -> DataFrame:
     return by_month(irregular).groupBy("year", *keys, "order_number").agg(F.lit(1).alias("orders")).drop("order_number")
 
 
+def once_each(finer: DataFrame, irregular: DataFrame, key: str, *finer_keys: str) -> list[DataFrame]:
+    """Frames whose orders add up by `key`, from a mart that counts an irregular order under each of `finer_keys`."""
+    repeated = each_order(irregular, key, *finer_keys).withColumn("orders", F.lit(-1))
+    return [finer, repeated, each_order(irregular, key)]
+
+
 def sales_by(lines: DataFrame, irregular: DataFrame, *keys: str) -> DataFrame:
     """SalesMeasures per year and `keys`. `irregular` holds the lines of the orders that need a distinct count."""
     return _added_up(keys, *_sales(lines, irregular, keys))

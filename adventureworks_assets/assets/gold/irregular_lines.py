@@ -8,10 +8,7 @@ from adventureworks_assets.quality.vocabulary import Date, Int, Text
 
 
 class IrregularLines(pa.DataFrameModel):
-    """One row per line of an order that has no line 1, a product twice, or several days, customers or territories.
-
-    The marts count every other order by its first line, which is several times faster than a distinct count.
-    """
+    """One row per line of an irregular order. The marts count every other order by one line, which is faster."""
 
     order_number: Text = pa.Field(description="The order, as far as it lies in this year.")
     order_line_item: Int = pa.Field(description="The line's number within its order.")
@@ -25,7 +22,7 @@ class IrregularLines(pa.DataFrameModel):
         unique = ["order_number", "order_line_item"]
 
 
-@gold_table(IrregularLines, by_year="order_year", incremental_by="order_number")
+@gold_table(IrregularLines, by_year="order_year", incremental_by="order_number", shares_of=("order_baskets",))
 def irregular_lines(fact_sales: DataFrame, order_baskets: DataFrame) -> DataFrame:
     orders = order_baskets.where("is_irregular").select(F.col("year").alias("order_year"), "order_key")
     # There is usually none, which spares reading the facts.

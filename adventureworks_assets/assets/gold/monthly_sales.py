@@ -2,9 +2,8 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._baskets import regular
 from adventureworks_assets.assets.gold._customers import known
-from adventureworks_assets.assets.gold._measures import RolledUpMeasures, each_order, rolled_up
+from adventureworks_assets.assets.gold._measures import RolledUpMeasures, once_each, rolled_up
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import Date, Long, made_from
 
@@ -23,8 +22,10 @@ class MonthlySales(RolledUpMeasures):
 
 @gold_table(MonthlySales, by_year="year", mart=True)
 def monthly_sales(
-    sales_cube: DataFrame, order_baskets: DataFrame, irregular_lines: DataFrame, customer_months: DataFrame
+    sales_cube: DataFrame, daily_sales: DataFrame, irregular_lines: DataFrame, customer_months: DataFrame
 ) -> DataFrame:
-    months = rolled_up(sales_cube, [regular(order_baskets), each_order(irregular_lines, "month_start")], "month_start")
+    # Not from order_baskets, so that the dashboard's check has two separate counts to compare.
+    days = daily_sales.withColumn("month_start", F.trunc("order_date", "month"))
+    months = rolled_up(sales_cube, once_each(days, irregular_lines, "month_start", "order_date"), "month_start")
     buyers = known(customer_months).groupBy("month_start").agg(F.count(F.lit(1)).alias("customers"))
     return months.join(buyers, "month_start", "left").withColumn("customers", F.coalesce("customers", F.lit(0)))

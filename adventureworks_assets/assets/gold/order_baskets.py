@@ -12,18 +12,21 @@ MOST_PRODUCT_WORDS = 8
 
 
 class OrderBaskets(pa.DataFrameModel):
-    """One row per month, territory and set of subcategories bought together, and one per irregular order.
-
-    In its year, a regular order has a line 1, one day, customer and territory, and no product twice.
-    """
+    """One row per month, territory and set of subcategories bought together, and one per irregular order."""
 
     year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
     month_start: Date = pa.Field(metadata=made_from("fact_sales.order_date"), description="The first of the month.")
     territory_key: Int = pa.Field(description="The territory, or -1.")
     basket: Text = pa.Field(
-        metadata=made_from("dim_product.subcategory_name"), description="The subcategories, as numbers of 64 bits."
+        metadata=made_from("dim_product.subcategory_name"),
+        description="A digest of the list of subcategories, then those bought, as numbers of 64 bits.",
     )
-    is_irregular: Boolean = pa.Field(metadata=ORDER, description="Such an order is counted from irregular_lines.")
+    is_irregular: Boolean = pa.Field(
+        metadata=ORDER,
+        description="In its year, the order has no line 1, a product twice, "
+        "or several days, customers or territories. "
+        "Past 512 products, two of them may pass for one.",
+    )
     order_key: Long = pa.Field(metadata=ORDER, description="Of an irregular order, its id or a hash; else 0.")
     orders: Long = pa.Field(gt=0, metadata=ADDS_UP | ORDER, description="Distinct orders.")
 
@@ -45,7 +48,7 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
         "product_key",
         "order_date",
         "territory_key",
-        F.xxhash64("order_date", "customer_key", "territory_key").alias("place"),
+        F.xxhash64("order_date", "customer_key", "territory_key").alias("sale"),
         # One sum counts the lines, and in its upper half those with the number 1.
         F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
     )
@@ -53,20 +56,20 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
         lines.repartition("order_year", "order_key").join(products, "product_key").groupBy("order_year", "order_key")
     )
     orders = grouped.agg(
-        *[F.min(name).alias(name) for name in ("order_date", "territory_key", "place")],
-        F.max("place").alias("other_place"),
+        *[F.min(name).alias(name) for name in ("order_date", "territory_key", "sale")],
+        F.max("sale").alias("other_sale"),
         F.sum("lines").alias("lines"),
         *together([*baskets.words, *own]),
     )
     distinct_products = " + ".join(f"int(bit_count({word}))" for word in own)
-    irregular = F.expr(f"place != other_place or lines != {2**32} + {distinct_products}")
+    irregular = F.expr(f"sale != other_sale or lines != {2**32} + {distinct_products}")
     alike = orders.withColumn("is_irregular", irregular).groupBy(
         F.col("order_year").alias("year"),
         F.month("order_date").alias("month"),
         "territory_key",
         *baskets.words,
         "is_irregular",
-        (F.col("order_key") * F.col("is_irregular").cast("long")).alias("own_key"),
+        F.when(F.col("is_irregular"), F.col("order_key")).otherwise(0).alias("own_key"),
     )
     return alike.count().select(
         "year",

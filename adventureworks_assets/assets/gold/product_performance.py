@@ -1,8 +1,7 @@
 import pandera.pyspark as pa
-import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._measures import RolledUpMeasures, each_order, rolled_up
+from adventureworks_assets.assets.gold._measures import RolledUpMeasures, once_each, rolled_up
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import Int, Text
 
@@ -21,10 +20,6 @@ class ProductPerformance(RolledUpMeasures):
 
 @gold_table(ProductPerformance, by_year="year", mart=True)
 def product_performance(sales_cube: DataFrame, irregular_lines: DataFrame, dim_product: DataFrame) -> DataFrame:
-    # The cube counts an irregular order in each of its months and territories.
-    repeated = each_order(irregular_lines, "month_start", "territory_key", "product_key").withColumn(
-        "orders", F.lit(-1)
-    )
-    orders = [sales_cube, repeated, each_order(irregular_lines, "product_key")]
+    orders = once_each(sales_cube, irregular_lines, "product_key", "month_start", "territory_key")
     names = dim_product.select("product_key", "product_name", "subcategory_name", "category_name")
     return rolled_up(sales_cube, orders, "product_key").join(names, "product_key")
