@@ -1,8 +1,8 @@
 """The rows of silver tables as the deliveries of a ledger give them, before any transformation."""
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import date
-from typing import Any
 
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
@@ -22,13 +22,16 @@ from adventureworks_assets.sources.reading.layout import DELETED, YEAR
 
 
 class Delivered:
-    def __init__(self, lake: Lake, project: Project, ledger: Ledger, known: dict[str, Any] | None = None) -> None:
+    def __init__(self, lake: Lake, project: Project, ledger: Ledger) -> None:
         self._lake, self._project, self.ledger = lake, project, ledger
-        self._known = {} if known is None else known
+        self._judged: dict[str, Judged] = {}
+        self._found: dict[tuple[Keys, frozenset[Delivery]], tuple[DataFrame, int]] = {}
 
     def under(self, ledger: Ledger) -> "Delivered":
         """What has been judged or looked up once is not done again."""
-        return Delivered(self._lake, self._project, ledger, self._known)
+        other = copy(self)
+        other.ledger = ledger
+        return other
 
     def contract(self, name: str) -> Contract:
         return self._project.contract(self._project[name], self._lake.ledger)
@@ -52,9 +55,9 @@ class Delivered:
         contract = self.contract(name)
         drawn = [(d.number, d.content, d.mode) for d in drawn_on(self.ledger, name, contract)]
         question = digest(name, drawn, [d.number for d in self.ledger.counting(name)])
-        if question not in self._known:
-            self._known[question] = judge(self._lake, self._project[name], contract, self.ledger, self.text(name))
-        return self._known[question]
+        if question not in self._judged:
+            self._judged[question] = judge(self._lake, self._project[name], contract, self.ledger, self.text(name))
+        return self._judged[question]
 
     def keys(self, name: str, rows: DataFrame) -> Keys:
         return Keys.of(self._lake.engine, rows, self.contract(name).key)
@@ -64,9 +67,9 @@ class Delivered:
         contract, numbers = self.contract(name), {delivery.number for delivery in whole}
         drawn = drawn_on(self.ledger, name, contract)
         others, sent = ([d for d in drawn if (d.number in numbers) == is_whole] for is_whole in (False, True))
-        if (question := digest(name, id(keys), [d.number for d in others])) not in self._known:
-            self._known[question] = keys, *self._lake.engine.keep(keys.rows_in(self.text(name, others)))
-        _, text, rows = self._known[question]
+        if (question := (keys, frozenset(others))) not in self._found:
+            self._found[question] = self._lake.engine.keep(keys.rows_in(self.text(name, others)))
+        text, rows = self._found[question]
         if sent:
             text = text.union(self.text(name, sent)) if rows else self.text(name, sent)
         elif not rows:

@@ -15,7 +15,6 @@ from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.verify import verified_copy
 from adventureworks_assets.phrases import counted
 from adventureworks_assets.quality.checks import Check
-from adventureworks_assets.storage import LocalStore
 
 
 def turn_away(ledger: Ledger, tables: set[str]) -> None:
@@ -39,8 +38,7 @@ def land(lake: Lake, table: str, run_id: str) -> None:
     files = {delivery.path: delivery for delivery in arriving}
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(partial(_store, lake), files.values()))
-    if isinstance(lake.store, LocalStore):
-        lake.store.flush(files)
+    lake.store.flush(files)
     for delivery in arriving:
         delivery.run_id = run_id
         del ledger.arriving[delivery.number]

@@ -10,7 +10,7 @@ from adventureworks_assets.lake.delta import DataFile
 from adventureworks_assets.lake.engine import Engine
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Keys:
     frame: DataFrame
     columns: list[str]

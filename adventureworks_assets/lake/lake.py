@@ -77,10 +77,9 @@ class Lake:
         return own or Ledger()
 
     def save_ledger(self) -> None:
-        if not self.dry_run and (content := self.ledger.landed().model_dump_json()) != self._saved_ledger:
-            # In place, since thousands of deliveries take a while to write out. Only the format stands before it.
-            content = content.replace(f'"serial":{self.ledger.serial}', f'"serial":{self.ledger.serial + 1}', 1)
+        if not self.dry_run and self.ledger.landed().model_dump_json() != self._saved_ledger:
             self.ledger.serial += 1
+            content = self.ledger.landed().model_dump_json()
             self.renew_lock()
             for key in (LEDGER_COPY, LEDGER):
                 self.store.write(key, content.encode())

@@ -1,6 +1,6 @@
 """What the lake needs of a place that holds files. Keys are relative paths with forward slashes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
@@ -45,6 +45,9 @@ class Store(Protocol):
 
     def put(self, key: str, file: Path, durable: bool = False) -> None:
         """Move a local file in, all at once."""
+
+    def flush(self, keys: Collection[str]) -> None:
+        """Make files durable that were put without."""
 
     def fetch(self, key: str, spare: Path) -> Path:
         """A local path with the file's content; `spare` is used if a copy is needed."""

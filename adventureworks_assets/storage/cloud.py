@@ -3,7 +3,7 @@
 import io
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import timedelta
@@ -139,6 +139,9 @@ class CloudStore:
             # Few at once, so that on a slow line each part is through before the client gives up on an answer.
             self._objects.put(key, file, chunk_size=part_bytes, max_concurrency=4)
         file.unlink()
+
+    def flush(self, keys: Collection[str]) -> None:
+        """An object is durable once it is there."""
 
     def fetch(self, key: str, spare: Path) -> Path:
         with self._reaching(), spare.open("wb") as file:

@@ -95,7 +95,7 @@ class LocalStore:
                 flush_to_disk(self.root / folder)
 
     def flush(self, keys: Collection[str]) -> None:
-        """Make files durable that were put without. Each folder is flushed once, however many of them it holds."""
+        """Each folder is flushed once, however many of them it holds."""
         folders = {str(folder) for key in keys for folder in Path(key).parents}
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(flush_to_disk, [self.root / key for key in (*keys, *folders)]))
