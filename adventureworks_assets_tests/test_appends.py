@@ -94,3 +94,16 @@ def test_an_append_that_fails_after_its_commit_is_neither_lost_nor_doubled(large
     large.deliver("more Sales.csv", sale("N1"))
     large.run()
     assert (faults, large.totals()) == ([], totals_in(large.source))
+
+
+def test_a_file_is_replaced_beside_others_whose_text_shares_a_bundle(large):
+    for n in range(8):
+        large.deliver(f"Sales {n}.csv", sale(f"N{n}"), sale(f"M{n}", quantity=2))
+    large.run()
+    large.deliver("Sales 1.csv", sale("N1", quantity=3), sale("M1", quantity=2))
+    large.run()
+    # The order is in a file that stays, and the two files that come and go are read from two places.
+    large.deliver("Sales 1.csv", sale("N1", quantity=4), sale("M1", quantity=2))
+    large.deliver("Sales 2.csv", sale("N2"), sale("M2", quantity=5), sale("N3", line=2))
+    large.run()
+    assert large.totals() == totals_in(large.source)

@@ -57,7 +57,8 @@ def stored_rows(lake: Lake, deliveries: Sequence[Delivery], types: dict[str, T.D
     frames = [lake.engine.read_parquet(keys, schema).where(F.col(DELIVERY).isin(own)) for keys, own in partly]
     if files or not frames:
         frames.append(lake.engine.read_parquet(files, schema))
-    return union(frames)
+    # Without the alias Sail merges this union into any that is made from it, and a filter then loses its columns.
+    return union(frames).alias("text")
 
 
 def text_frame(lake: Lake, contract: Contract, deliveries: Sequence[Delivery]) -> DataFrame:
