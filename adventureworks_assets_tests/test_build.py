@@ -37,7 +37,7 @@ def test_bronze_holds_each_file_byte_for_byte(template):
 
 def test_tables_stay_on_delta_reader_version_1(template):
     versions = [DeltaTable(log.parent).protocol().min_reader_version for log in template.lake.glob("*/*/_delta_log")]
-    assert versions == [1] * 40
+    assert versions == [1] * 41
 
 
 def test_added_columns(built):
@@ -115,7 +115,7 @@ def test_full_rebuilds_from_bronze_with_the_source_gone(built, clean_tables):
     for folder in (built.source, built.lake / "_cache", built.lake / "gold"):
         shutil.rmtree(folder)
     assert "Cannot read the source folder" in built.refused()
-    assert len(built.rebuilt_by("--full")) == 32
+    assert len(built.rebuilt_by("--full")) == 33
     assert built.tables() == clean_tables
 
 

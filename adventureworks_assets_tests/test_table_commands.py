@@ -23,7 +23,7 @@ def corrected(built):
 def assert_another_delta_reader_agrees(project):
     spark = open_session(Settings.load(lake=str(project.lake)))
     tables = project.tables(("silver", "gold", "quarantine"))
-    assert len(tables) == 40
+    assert len(tables) == 41
     # Sail's Delta reader cannot find a table whose path has an accent.
     plain = project.folder.with_name("plain")
     shutil.copytree(project.lake, plain)

@@ -98,7 +98,13 @@ def postgres():
 
         def call(program, *arguments):
             command = [programs / program, "-D", "data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            # Not `user=`, which forks this process, and gRPC's threads then abort the child now and then.
+            subprocess.run(
+                [*(["runuser", "-u", user, "--"] if user else []), *command],
+                cwd=folder,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
 
         call("initdb", "-U", "analyst", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--no-sync")
         call("pg_ctl", "-w", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", "start")
