@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
+from importlib import import_module
 from uuid import uuid4
 
 import dagster as dg
@@ -12,11 +14,11 @@ from adventureworks_assets.assets.steps import asset_key
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, STARTED_BY_JOB, notify
 from adventureworks_assets.automation.failures import failures_in, summary
 from adventureworks_assets.automation.instance import dagster_home
-from adventureworks_assets.automation.sqlite_storage import cancel_run, prune_runs
 from adventureworks_assets.build.outcome import note_end, note_start, noting_failure
 from adventureworks_assets.build.plan import Options, Plan, listed
 from adventureworks_assets.build.planning import plan_run
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
+from adventureworks_assets.ingest.inbox import Inbox
 from adventureworks_assets.interrupts import on_interrupt
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Failure
@@ -38,13 +40,19 @@ def request_for(plan: Plan, lake: Lake, known: Collection[str], tags: dict[str, 
 
 
 def bring_up_to_date(
-    lake: Lake, project: Project, options: Options, instance: dg.DagsterInstance | None = None
+    lake: Lake,
+    project: Project,
+    options: Options,
+    instance: dg.DagsterInstance | None = None,
+    inbox: Inbox | None = None,
 ) -> Plan:
     """With the lake's lock. Raises unless the lake ends up to date, and tells the webhook why."""
     run_id = None
     try:
-        with noting_failure(lake, project):
-            plan = plan_run(lake, project, options)
+        with noting_failure(lake, project), ThreadPoolExecutor(1) as thread:
+            # Reading files leaves the interpreter free to load the rest of Dagster.
+            thread.submit(import_module, "adventureworks_assets.definitions")
+            plan = plan_run(lake, project, options, inbox)
         # A dry run builds tables in memory, and serves nothing.
         assets = sorted(key for key in plan.assets if not lake.dry_run or key.rpartition("/")[2] in project)
         note_start(lake, plan, assets, plan.years)
@@ -91,6 +99,7 @@ def _execute(
     lake: Lake, plan: Plan, assets: list[str], instance: dg.DagsterInstance, run_id: str, tags: dict[str, str]
 ) -> dict[str, Failure]:
     # Here, because the definitions' jobs and sensor use this module.
+    from adventureworks_assets.automation.sqlite_storage import cancel_run, prune_runs
     from adventureworks_assets.definitions import build_definitions
 
     job = build_definitions(plan.project, lake=lake, plan=plan).resolve_job_def(REFRESH)

@@ -27,11 +27,11 @@ def is_settling(entry: Entry, settings: Settings) -> bool:
     return abs(time.time() - entry.changed_at) < settings.settle_seconds
 
 
-def plan_run(lake: Lake, project: Project, options: Options) -> Plan:
+def plan_run(lake: Lake, project: Project, options: Options, inbox: Inbox | None = None) -> Plan:
     """With the lake's lock. Whatever is wrong with the source is in the plan, for its bronze asset to report."""
     if options.full:
         lake.ledger.restored, lake.ledger.suspended = {}, {}
-    plan = _start_plan(lake, project, options, _scan(lake, project, options))
+    plan = _start_plan(lake, project, options, _scan(lake, project, options, inbox))
     review = Review(lake, project, plan.delivered, options.accept, options.effective)
     for table in () if _has_only_trouble(plan) else project.from_files:
         if options.selects(table.key) and not plan.scan.troubles(table.name) and (waits := review.waits(table)):
@@ -65,12 +65,12 @@ def preview(lake: Lake, project: Project, inbox: Inbox | None = None) -> Plan:
     return _finish_plan(lake, _start_plan(lake, project, Options(), scan))
 
 
-def _scan(lake: Lake, project: Project, options: Options) -> Scan:
+def _scan(lake: Lake, project: Project, options: Options, opened: Inbox | None) -> Scan:
     lands = options.assets is None or any(key.startswith("bronze/") for key in options.assets)
     inbox, growing = None, set()
     try:
         if lands and not options.offline:
-            inbox = Inbox(lake, has_lock=not lake.dry_run)
+            inbox = opened or Inbox(lake, has_lock=not lake.dry_run)
             growing = {e.name for e in inbox.entries.values() if options.settled_only and is_settling(e, lake.settings)}
     except LakehouseError as error:
         if not (isinstance(error, Unavailable) and options.full and lake.ledger.deliveries):

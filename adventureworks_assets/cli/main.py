@@ -145,6 +145,8 @@ for command in (init, sql, export, table):
 def main() -> None:
     # Imports make many objects and little garbage; at the default pace collecting takes a tenth of a small run.
     gc.set_threshold(2_000_000, 20, 100)
+    # Threads that copy and read need the interpreter only briefly, and would wait 5 ms for it each time.
+    sys.setswitchinterval(2e-4)
     try:
         call_interruptibly(adventureworks)
     except SystemExit as end:

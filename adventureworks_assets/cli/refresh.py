@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
 
 from adventureworks_assets.automation.up_to_date import is_up_to_date, note_up_to_date
 from adventureworks_assets.cli.printing import GENERATED, print_table, progress, say
 from adventureworks_assets.domain import domain_of
+from adventureworks_assets.ingest.prefetching import prefetching
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import (
@@ -40,15 +42,15 @@ def refresh(
         builds = {key: table.build for key, table in lake.publication().tables.items()}
         _print_tables(builds, None)
         return _print_end(lake, builds, "Nothing new.")
-    from adventureworks_assets.automation.refresh import bring_up_to_date
-    from adventureworks_assets.build.plan import Options
-    from adventureworks_assets.build.planning import load_project
+    with lake.lock(), nullcontext() if options.get("offline") else prefetching(lake) as inbox:
+        from adventureworks_assets.automation.refresh import bring_up_to_date
+        from adventureworks_assets.build.plan import Options
+        from adventureworks_assets.build.planning import load_project
 
-    with lake.lock():
         project, before = load_project(lake), lake.load(Served).warehouse
         if first:
             first(lake, project)
-        plan = bring_up_to_date(lake, project, Options(**options))
+        plan = bring_up_to_date(lake, project, Options(**options), inbox=inbox)
         builds = {table.key: build for table in project.tables if (build := lake.tables.build(table.key))}
         _print_tables(builds, plan)
         _print_totals(lake, plan, before)

@@ -1,6 +1,5 @@
 """Copying the source's changed files to a local folder, and unpacking the archives among them."""
 
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -40,16 +39,16 @@ def _try_to_fetch(intake: Intake, inbox: Inbox, entry: Entry) -> list[Candidate]
 
 
 def _fetch(intake: Intake, inbox: Inbox, entry: Entry) -> list[Candidate]:
-    started, reader, ledger = time.perf_counter(), intake.reader, intake.lake.ledger
+    reader, ledger = intake.reader, intake.lake.ledger
     if reader.is_ignored(entry.name):
         raise Unrelated(_IGNORED)
     if entry.path and entry.size > _LOOK_BEFORE_COPYING and not is_archive(entry.name, entry.path):
         intake.identify(entry.name, entry.path, ledger.latest_by_path().get(entry.name))
     limits.enforce(entry.size, limits.FILE_BYTES, "its size in bytes")
-    fetched = inbox.fetch(entry.name, intake.spare_path(), ledger.known_stamp(entry.name, reader.rules))
+    fetched, seconds = inbox.fetch(entry.name, intake.spare_path(), ledger.known_stamp(entry.name, reader.rules))
     if not fetched:
         return []
-    seconds, contents = time.perf_counter() - started, members(entry.name, fetched, intake.spare_path())
+    contents = members(entry.name, fetched, intake.spare_path())
     if not contents:
         raise Unrelated("it is an empty archive")
     if not entry.path or fetched.size > _LOOK_BEFORE_COPYING:

@@ -1,5 +1,7 @@
 """The sources that a run reads, as one list of files. Generated and real data are kept apart."""
 
+import time
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +32,7 @@ class Inbox:
                 self._sources[prefix] = open_source(place, base_url, settings, known or settings.consume, has_lock)
         self.is_web = any(is_manifest(place) for place in places.values() if place)
         self._homes: dict[str, tuple[Source, Entry]] = {}
+        self._prefetched: dict[str, Future[tuple[Fetched | None, float]]] = {}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -40,9 +43,17 @@ class Inbox:
                     raise Refusal(f"Two sources have a file {prefix}{entry.name}. Rename one under [sources].")
         return {name: replace(entry, name=name) for name, (_, entry) in sorted(self._homes.items())}
 
-    def fetch(self, name: str, target: Path, known_stamp: str | None) -> Fetched | None:
-        source, entry = self._homes[name]
-        return source.fetch(entry, target, known_stamp)
+    def prefetch(self, name: str, target: Path, pool: Executor) -> None:
+        self._prefetched[name] = pool.submit(self._fetch, name, target, None)
+
+    def fetch(self, name: str, target: Path, known_stamp: str | None) -> tuple[Fetched | None, float]:
+        """With the seconds that it took. The file is at `target`, unless it was prefetched."""
+        started = self._prefetched.pop(name, None)
+        return started.result() if started else self._fetch(name, target, known_stamp)
+
+    def _fetch(self, name: str, target: Path, known_stamp: str | None) -> tuple[Fetched | None, float]:
+        (source, entry), started = self._homes[name], time.perf_counter()
+        return source.fetch(entry, target, known_stamp), time.perf_counter() - started
 
     def remove(self, name: str, sha256: str) -> None:
         source, entry = self._homes[name]

@@ -22,6 +22,10 @@ def sealed_name(stem: str, content: BinaryIO) -> str:
     return f"{stem}-xxh{checksum(content)}.parquet"
 
 
+def is_sealed(key: str) -> bool:
+    return bool(_SEALED.search(key))
+
+
 def is_intact(store: Store, key: str) -> bool:
     """A file that another tool or format 1 wrote has no checksum; it is intact if all of it can be read."""
     if sealed := _SEALED.search(key):

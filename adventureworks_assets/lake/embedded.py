@@ -18,7 +18,6 @@ _SAIL = {
     "RUST_LOG": "off",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": "604800",
     "SAIL_EXECUTION__BATCH_SIZE": "32768",
-    "SAIL_PARQUET__WRITE_BATCH_SIZE": "8192",
     "SAIL_PARQUET__DATA_PAGE_ROW_COUNT_LIMIT": "200000",
     # Huge pages cost gigabytes when a table has many small files, and gain nothing on large ones.
     "MIMALLOC_ALLOW_THP": "0",

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, reduce
@@ -15,7 +16,7 @@ import pyspark.sql.functions as F
 import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame, SparkSession
 
-from adventureworks_assets.lake.checksums import sealed_name
+from adventureworks_assets.lake.checksums import is_sealed, sealed_name
 from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, year_in
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
@@ -50,10 +51,7 @@ class Engine:
 
     @property
     def batch_rows(self) -> float:
-        """How many rows to build at once, if the years allow.
-
-        Apache Spark spills to disk, so it takes all; `read` relies on that to find its years under one folder.
-        """
+        """How many rows to build at once, if the years allow. Apache Spark spills to disk, so it takes all."""
         return BATCH_ROWS if self._embedded else math.inf
 
     @cached_property
@@ -78,21 +76,31 @@ class Engine:
         return self.read(snapshot.data_files if files is None else files, schema, snapshot.year_column)
 
     def read(self, files: Sequence[DataFile], schema: T.StructType, year_column: str | None = None) -> DataFrame:
-        """Delta keeps a partition's value out of its files, so each year gets it back as a constant."""
+        """In as few scans as the engine allows, because it plans and compiles each branch of a union."""
         if not (files and year_column):
             return self.read_parquet([file.key for file in files], schema)
-        roots = {file.key.rpartition(f"/{year_column}=")[0] for file in files}
-        if not self._embedded and len(roots) == 1:
-            # One scan for all years, because Apache Spark compiles code for each branch of a union.
-            reader = self.spark.read.schema(schema).option("basePath", self.url(roots.pop()))
-            return reader.parquet(*[self.url(file.key) for file in files]).select(*schema.names)
-        stored = T.StructType([field for field in schema if field.name != year_column])
+        roots = defaultdict(list)
+        for file in files:
+            roots[file.key.rpartition(f"/{year_column}=")[0]].append(file)
         return union(
-            self.read_parquet(keys, stored).select(
-                *[F.lit(year).alias(name) if name == year_column else name for name in schema.names]
-            )
-            for year, keys in by_year(files).items()
+            scan.select(*schema.names)
+            for root, own in roots.items()
+            for scan in self._scans(root, own, schema, year_column)
         )
+
+    def _scans(self, root: str, files: list[DataFile], schema: T.StructType, year_column: str) -> list[DataFrame]:
+        """Delta keeps a partition's value out of its files, and in the name of their folder."""
+        reader, years = self.spark.read.schema(schema), by_year(files)
+        if not self._embedded:
+            return [reader.option("basePath", self.url(root)).parquet(*[self.url(file.key) for file in files])]
+        # Sail reads those names only as it lists the table. A file is then chosen by its own, so that must be unique.
+        if len(years) > 1 and REST not in years and all(is_sealed(file.key) for file in files):
+            names = ",".join(file.key.rpartition("/")[2] for file in files)
+            return [reader.option("pathGlobFilter", f"{{{names}}}").parquet(self.url(root) + "/")]
+        stored = T.StructType([field for field in schema if field.name != year_column])
+        return [
+            self.read_parquet(keys, stored).select("*", F.lit(year).alias(year_column)) for year, keys in years.items()
+        ]
 
     def read_parquet(self, keys: Sequence[str], schema: T.StructType | None) -> DataFrame:
         if schema and not keys:

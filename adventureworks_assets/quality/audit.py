@@ -75,19 +75,21 @@ def measure(
     # A dimension's own unknown member is no cause for a warning.
     is_dimension = [c.type for c in key if c.name not in links] == [T.IntegerType()]
     real = F.col(contract.key[0]) != UNKNOWN_KEY if is_dimension else F.lit(True)
-    measures = {
-        "rows": F.count(F.lit(1)),
-        **{f"unknown_{column}": F.count_if(real & (F.col(column) == UNKNOWN_KEY)) for column in links},
-        **{f"sum_{name}": F.sum(name) for name in summed},
-    }
-    years = frame.groupBy(*filter(None, [year_column])).agg(*[value.alias(name) for name, value in measures.items()])
+    is_unknown = {column: real & (F.col(column) == UNKNOWN_KEY) for column in links}
+
+    def by_year(rows: DataFrame, measures: list[Column]) -> dict[int, list[Any]]:
+        found = rows.groupBy(*filter(None, [year_column])).agg(*measures).collect()
+        return {(row[0] or 0) if year_column else 0: list(row[-len(measures) :]) for row in found}
+
+    # As a filter, which the statistics answer wherever every member is known.
+    unknown = links and by_year(frame.where(reduce(or_, is_unknown.values())), [*map(F.count_if, is_unknown.values())])
     return {
-        (row[year_column] or 0) if year_column else 0: Figures(
-            row["rows"],
-            {name: Decimal(str(row[f"sum_{name}"] or 0)) for name in summed},
-            {column: row[f"unknown_{column}"] for column in links},
+        year: Figures(
+            rows,
+            {name: Decimal(str(amount or 0)) for name, amount in zip(summed, sums, strict=True)},
+            dict(zip(links, (unknown or {}).get(year, [0] * len(links)), strict=True)),
         )
-        for row in years.collect()
+        for year, (rows, *sums) in by_year(frame, [F.count(F.lit(1)), *map(F.sum, summed)]).items()
     }
 
 

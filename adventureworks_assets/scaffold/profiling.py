@@ -10,11 +10,10 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources import limits
 from adventureworks_assets.sources.archive import members
-from adventureworks_assets.sources.base import Entry, Source
+from adventureworks_assets.sources.base import DATA_FILE, Entry, Source
 from adventureworks_assets.sources.opening import open_source
 from adventureworks_assets.sources.reading.formats import is_table_folder
 from adventureworks_assets.sources.reading.profile import Profile, profile
-from adventureworks_assets.sources.reading.reader import DATA_FILE
 
 NOT_DATA = "it is no CSV, Parquet, JSON Lines or xlsx file"
 _MAY_BE_DATA = re.compile(r"(?i)(\.(txt|dat|psv|tab|json|zip)|(^|/)[^./]*)(\.gz)?$")

@@ -12,6 +12,7 @@ from adventureworks_assets.settings import variable
 from adventureworks_assets.sources import limits
 
 CANNOT_CONSUME = f"Consume mode cannot delete from an HTTP source. Unset {variable('consume')}."
+DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx|xlsm|xls|parquet)(\.gz)?$")
 _TEMPORARY = ("*.part", "*.partial", "*.filepart", "*.crdownload", "*.download", "*.tmp", "*.temp", "*.swp")
 _SYSTEM = (".*", "~*", "*~", "*.lock", "*.bak", "__macosx", "$recycle.bin", "thumbs.db", "desktop.ini")
 _HIDDEN = re.compile("|".join(map(translate, _TEMPORARY + _SYSTEM)))

@@ -9,6 +9,7 @@ from adventureworks_assets.configuration import Configuration, ExtraTable, match
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.settings import Settings
+from adventureworks_assets.sources.base import DATA_FILE
 from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.evidence import Given
 from adventureworks_assets.sources.reading.formats import is_table_folder, open_grids, refusing_damage
@@ -28,9 +29,7 @@ from adventureworks_assets.sources.reading.matching import (
 )
 from adventureworks_assets.sources.reading.text_copy import TextCopy
 
-__all__ = ["DATA_FILE", "Contents", "Reader", "Unrelated", "extra_rule"]
-
-DATA_FILE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx|xlsm|xls|parquet)(\.gz)?$")
+__all__ = ["Contents", "Reader", "Unrelated", "extra_rule"]
 
 
 @dataclass(frozen=True)
