@@ -99,7 +99,8 @@ def test_years_built_one_at_a_time_equal_those_built_together_with_bad_and_repea
         ("N1", 1),
         ("N3", 1),
     ]
-    monkeypatch.setattr("adventureworks_assets.lake.engine.BATCH_ROWS", 1)
+    for limit in ("_ROWS_READ", "_ROWS_WRITTEN"):
+        monkeypatch.setattr(f"adventureworks_assets.build.batches.{limit}", 1)
     built.run("--full")
     assert built.tables(["silver", "gold", "quarantine"]) == together
 

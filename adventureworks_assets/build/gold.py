@@ -6,6 +6,7 @@ import pyspark.sql.functions as F
 import pyspark.sql.types as T
 
 from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.batches import batches
 from adventureworks_assets.build.incremental import Frames, changed_rows
 from adventureworks_assets.build.plan import Plan, Work
 from adventureworks_assets.build.rows import Append, Replace
@@ -46,6 +47,6 @@ def gold_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) 
     return Replace(
         {
             batch: table.transform(**inputs_for(lake, plan, table, inputs, batch, table.years_back))
-            for batch in work.batches
+            for batch in batches(lake, plan, table, work)
         }
     )

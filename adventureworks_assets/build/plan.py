@@ -47,8 +47,6 @@ class Work:
     """Of the partitions to build."""
     appends: bool = False
     """Take in only the rows that changed. Otherwise those partitions are replaced."""
-    batches: tuple[frozenset[int], ...] = ()
-    """The partitions to replace together: large years one at a time, so that memory goes with a year's size."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyspark.sql.functions as F
 
 from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.batches import batches
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
 from adventureworks_assets.build.plan import Plan, RowChange, Work
 from adventureworks_assets.build.rows import Accounting, Append, Replace
@@ -56,7 +57,7 @@ def silver_rows(lake: Lake, plan: Plan, table: Table, work: Work) -> Replace | A
         plan.unique_keys[key, sum(delivery.reading.rows for delivery in counting)] = judged.key_checksum
     rows = {
         batch: judged.loaded.where(in_partitions(F.col(YEAR), batch, years)) if table.year_column else judged.loaded
-        for batch in work.batches
+        for batch in batches(lake, plan, table, work)
     }
     if table.is_own and any(own.outcome == QUARANTINED for own in judged.tallies):
         # An engine may move a filter on an added column ahead of the join that takes the bad rows out.

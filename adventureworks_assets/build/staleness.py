@@ -1,7 +1,5 @@
 """Which partitions of each table are stale or damaged, and whether to append to them or replace them."""
 
-from collections import Counter
-
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import Fingerprints, fingerprints, partition_of, stored_fingerprints
 from adventureworks_assets.build.plan import Plan, Work
@@ -34,11 +32,9 @@ class _TablePlanner:
         self._stored = {table.name: stored_fingerprints(lake, table.key) for table in plan.project.tables}
         self._current: dict[str, Fingerprints] = {}
         """What each table would be built from if this run built everything."""
-        self._rows: dict[str, Counter[int]] = {}
 
     def plan(self, table: Table) -> None:
         plan, options, stored = self._plan, self._plan.options, self._stored[table.name]
-        self._rows[table.name] = self._rows_by_year(table)
         if table.from_files and plan.scan.troubles(table.name):
             plan.fingerprints[table.name] = self._current[table.name] = stored
             plan.left[table.key] = set()
@@ -56,7 +52,7 @@ class _TablePlanner:
             plan.left[table.key] = left
         if chosen:
             appends = not forced and chosen.keys() == stale and self._can_append(table)
-            plan.work[table.key] = Work(chosen, appends, self._batches(table, set(chosen)))
+            plan.work[table.key] = Work(chosen, appends)
 
     def _fingerprints(
         self, table: Table, inputs: dict[str, Fingerprints], ledger: Ledger | None = None
@@ -104,23 +100,6 @@ class _TablePlanner:
         return bool(
             build and build.fingerprints == {REST: digest(self._stored[table.name])} and names >= set(build.sources)
         )
-
-    def _rows_by_year(self, table: Table) -> Counter[int]:
-        """About how many its build will read."""
-        if table.from_files:
-            parts = [Counter(delivery.reading.years) for delivery in self._lake.ledger.counting(table.name)]
-        else:
-            parts = [self._rows[name] for name in table.inputs[:1] if self._project[name].year_column]
-        return sum(parts, Counter())
-
-    def _batches(self, table: Table, chosen: set[int]) -> tuple[frozenset[int], ...]:
-        rows, limit = self._rows[table.name], self._lake.engine.batch_rows
-        groups: list[set[int]] = [set()]
-        for part in sorted(chosen, key=lambda part: rows[part]):
-            if groups[-1] and rows[part] + sum(rows[other] for other in groups[-1]) > limit:
-                groups.append(set())
-            groups[-1].add(part)
-        return tuple(map(frozenset, groups))
 
     def _can_append(self, table: Table) -> bool:
         """Only onto a table that is just what its earlier inputs give."""

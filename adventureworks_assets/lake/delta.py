@@ -205,7 +205,7 @@ class Tables:
             for file in commit.added
         }
         journal = f"{_JOURNALS}/{uuid.uuid4().hex}.json"
-        self._store.write(journal, json.dumps({"table": key, "paths": list(paths.values())}).encode())
+        self._store.write(journal, json.dumps({"table": key, "paths": list(paths.values())}).encode(), durable=False)
         for file, path in paths.items():
             self._store.move(file.key, f"{key}/{path}")
         actions: list[Any] = [_addition(file, path, year_column) for file, path in paths.items()]

@@ -1,7 +1,6 @@
 """Frames from the lake's files, and files from frames. Rows do not pass through this process."""
 
 import json
-import math
 import os
 import uuid
 from collections import defaultdict
@@ -22,8 +21,6 @@ from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.storage import Store, Stored
-
-BATCH_ROWS = 4_000_000
 
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
@@ -47,18 +44,13 @@ def schema_of(frame: DataFrame) -> T.StructType:
 class Engine:
     def __init__(self, settings: Settings, store: Store, work: str) -> None:
         self._settings, self._store, self._work = settings, store, work
-        self._embedded = settings.spark == "embedded"
-
-    @property
-    def batch_rows(self) -> float:
-        """How many rows to build at once, if the years allow. Apache Spark spills to disk, so it takes all."""
-        return BATCH_ROWS if self._embedded else math.inf
+        self.is_embedded = settings.spark == "embedded"
 
     @cached_property
     def spark(self) -> SparkSession:
         os.environ.update(self._store.engine_variables)
         session = open_session(self._settings)
-        if self._embedded:
+        if self.is_embedded:
             session.sql(
                 f"set datafusion.execution.soft_max_rows_per_output_file = {self._settings.file_rows}"
             ).collect()
@@ -69,7 +61,7 @@ class Engine:
         self.spark  # noqa: B018
 
     def url(self, key: str) -> str:
-        return self._store.engine_url(key, self._embedded)
+        return self._store.engine_url(key, self.is_embedded)
 
     def table(self, snapshot: Snapshot, files: Sequence[DataFile] | None = None) -> DataFrame:
         schema = T.StructType.fromJson(json.loads(snapshot.schema_json))
@@ -91,7 +83,7 @@ class Engine:
     def _scans(self, root: str, files: list[DataFile], schema: T.StructType, year_column: str) -> list[DataFrame]:
         """Delta keeps a partition's value out of its files, and in the name of their folder."""
         reader, years = self.spark.read.schema(schema), by_year(files)
-        if not self._embedded:
+        if not self.is_embedded:
             return [reader.option("basePath", self.url(root)).parquet(*[self.url(file.key) for file in files])]
         # Sail reads those names only as it lists the table. A file is then chosen by its own, so that must be unique.
         if len(years) > 1 and REST not in years and all(is_sealed(file.key) for file in files):
@@ -110,7 +102,7 @@ class Engine:
 
     def for_grouping(self, frame: DataFrame, year_column: str) -> DataFrame:
         """Sail takes a constant year for a sort order, and grouping by it is then twenty times slower."""
-        if not self._embedded:
+        if not self.is_embedded:
             return frame
         # A zero that the planner cannot see through.
         return frame.withColumn(year_column, F.col(year_column) + F.expr("(select int(max(id)) from range(1))"))
@@ -127,7 +119,7 @@ class Engine:
             writer, target = frame.drop(year_column).write, f"{folder}/{year_column}={only_year}"
         else:
             writer, target = frame.write.partitionBy(year_column) if year_column else frame.write, folder
-        if not self._embedded:
+        if not self.is_embedded:
             writer = writer.option("maxRecordsPerFile", self._settings.file_rows)
         writer.parquet(self.url(target) + "/")
         written = [f for f in self._store.files(folder) if f.key.endswith(".parquet") and "/_temporary/" not in f.key]

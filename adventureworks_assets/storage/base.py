@@ -40,8 +40,8 @@ class Store(Protocol):
     def open(self, key: str) -> BinaryIO:
         """A stream that can seek. Raises FileNotFoundError if there is no such file."""
 
-    def write(self, key: str, content: bytes) -> None:
-        """Replace a small file, all at once and durably."""
+    def write(self, key: str, content: bytes, durable: bool = True) -> None:
+        """Replace a small file, all at once."""
 
     def put(self, key: str, file: Path, durable: bool = False) -> None:
         """Move a local file in, all at once."""

@@ -129,7 +129,7 @@ class CloudStore:
         with self._reaching():
             return io.BufferedReader(_RangeReader(self._objects, key, self._reaching), _READ_BYTES)
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, durable: bool = True) -> None:
         with self._reaching():
             self._objects.put(key, content)
 

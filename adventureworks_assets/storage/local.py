@@ -81,10 +81,10 @@ class LocalStore:
     def open(self, key: str) -> BinaryIO:
         return (self.root / key).open("rb")
 
-    def write(self, key: str, content: bytes) -> None:
+    def write(self, key: str, content: bytes, durable: bool = True) -> None:
         aside = self._room_for(key).with_name(f".{Path(key).name}.tmp")
         aside.write_bytes(content)
-        self.put(key, aside, durable=True)
+        self.put(key, aside, durable)
 
     def put(self, key: str, file: Path, durable: bool = False) -> None:
         if durable:

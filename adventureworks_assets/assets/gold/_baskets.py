@@ -10,6 +10,7 @@ from adventureworks_assets.digest import digest
 from adventureworks_assets.quality.bitmaps import bit, block
 
 SUBCATEGORY = ["product_category_key", "category_name", "subcategory_name"]
+_YEAR_BITS = 12
 
 
 def rank_by(*columns: str) -> Column:
@@ -57,8 +58,15 @@ def regular(order_baskets: DataFrame) -> DataFrame:
 
 
 def order_keys(fact_sales: DataFrame) -> DataFrame:
-    """Adds `order_key`: grouping by a number is several times faster than by text."""
-    numbered = fact_sales.where(F.col("order_id").isNotNull()).withColumn("order_key", F.col("order_id"))
-    # Two orders that shared a hash would pass for one irregular order, and so be counted exactly.
-    others = fact_sales.where(F.col("order_id").isNull()).withColumn("order_key", F.xxhash64("order_number"))
-    return numbered.union(others)
+    """Adds `order_key`, for an order in a year: grouping by one number is several times faster than by text."""
+
+    def keyed(lines: DataFrame, number: Column) -> DataFrame:
+        return lines.withColumn("order_key", F.shiftleft(number, _YEAR_BITS).bitwiseOR(F.col("order_year")))
+
+    # Two orders that shared a key would pass for one irregular order, and so be counted exactly.
+    numbered = keyed(fact_sales.where(F.col("order_id").isNotNull()), F.col("order_id"))
+    return numbered.union(keyed(fact_sales.where(F.col("order_id").isNull()), F.xxhash64("order_number")))
+
+
+def year_of(order_key: Column) -> Column:
+    return order_key.bitwiseAND(2**_YEAR_BITS - 1).cast("int")

@@ -1,5 +1,4 @@
 import pandera.pyspark as pa
-import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.gold._baskets import order_keys
@@ -24,7 +23,7 @@ class IrregularLines(pa.DataFrameModel):
 
 @gold_table(IrregularLines, by_year="order_year", incremental_by="order_number", shares_of=("order_baskets",))
 def irregular_lines(fact_sales: DataFrame, order_baskets: DataFrame) -> DataFrame:
-    orders = order_baskets.where("is_irregular").select(F.col("year").alias("order_year"), "order_key")
+    orders = order_baskets.where("is_irregular").select("order_key")
     # There is usually none, which spares reading the facts.
-    lines = fact_sales.limit(0) if orders.isEmpty() else orders.join(order_keys(fact_sales), orders.columns)
+    lines = fact_sales.limit(0) if orders.isEmpty() else orders.join(order_keys(fact_sales), "order_key")
     return lines.select(*IrregularLines.to_schema().columns)

@@ -2,7 +2,7 @@ import pandera.pyspark as pa
 import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
-from adventureworks_assets.assets.gold._baskets import Baskets, as_words, order_keys, rank_by, together
+from adventureworks_assets.assets.gold._baskets import Baskets, as_words, order_keys, rank_by, together, year_of
 from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import ADDS_UP, Boolean, Date, Int, Long, Text, made_from
 
@@ -27,7 +27,9 @@ class OrderBaskets(pa.DataFrameModel):
         "or several days, customers or territories. "
         "Past 512 products, two of them may pass for one.",
     )
-    order_key: Long = pa.Field(metadata=ORDER, description="Of an irregular order, its id or a hash; else 0.")
+    order_key: Long = pa.Field(
+        metadata=ORDER, description="Of an irregular order, a number for it and its year; else 0."
+    )
     orders: Long = pa.Field(gt=0, metadata=ADDS_UP | ORDER, description="Distinct orders.")
 
     class Config:
@@ -42,21 +44,19 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     ranked = baskets.products.withColumn("place", rank_by("product_key") % (64 * len(own)))
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
     # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
+    sale = F.xxhash64("order_date", "customer_key", "territory_key")
     lines = order_keys(fact_sales).select(
-        "order_year",
         "order_key",
         "product_key",
-        "order_date",
         "territory_key",
-        F.xxhash64("order_date", "customer_key", "territory_key").alias("sale"),
+        # The month rides in the low bits, since each further value takes memory for every order.
+        sale.bitwiseAND(-16).bitwiseOR(F.month("order_date")).alias("sale"),
         # One sum counts the lines, and in its upper half those with the number 1.
         F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
     )
-    grouped = (
-        lines.repartition("order_year", "order_key").join(products, "product_key").groupBy("order_year", "order_key")
-    )
+    grouped = lines.repartition("order_key").join(products, "product_key").groupBy("order_key")
     orders = grouped.agg(
-        *[F.min(name).alias(name) for name in ("order_date", "territory_key", "sale")],
+        *[F.min(name).alias(name) for name in ("territory_key", "sale")],
         F.max("sale").alias("other_sale"),
         F.sum("lines").alias("lines"),
         *together([*baskets.words, *own]),
@@ -64,8 +64,8 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     distinct_products = " + ".join(f"int(bit_count({word}))" for word in own)
     irregular = F.expr(f"sale != other_sale or lines != {2**32} + {distinct_products}")
     alike = orders.withColumn("is_irregular", irregular).groupBy(
-        F.col("order_year").alias("year"),
-        F.month("order_date").alias("month"),
+        year_of(F.col("order_key")).alias("year"),
+        F.col("sale").bitwiseAND(15).cast("int").alias("month"),
         "territory_key",
         *baskets.words,
         "is_irregular",
