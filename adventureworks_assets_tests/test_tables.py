@@ -241,7 +241,7 @@ def test_order_baskets_count_like_orders_together_and_name_the_irregular_ones():
     baskets = order_baskets(sales, catalogue()).withColumn("basket", F.substring_index("basket", " ", -1))
     assert rows(baskets, "month_start basket is_irregular order_key orders") == [
         (JAN, "2", False, 0, 2),
-        (JAN, "4", True, 3, 1),
+        (JAN, "4", True, 3 << 12 | JAN.year, 1),
         (JAN, "6", False, 0, 1),
     ]
 

@@ -96,12 +96,20 @@ def partitioned_parquet(folder: Path, scale: int) -> None:
         pq.write_to_dataset(sales, folder / "sales", partition_cols=["TerritoryKey"])
 
 
+def the_same_lines_in_1277_files(folder: Path, scale: int) -> None:
+    _in_pieces(folder, scale, 1277)
+
+
 def ten_thousand_files(folder: Path, scale: int) -> None:
+    _in_pieces(folder, scale, 10_000)
+
+
+def _in_pieces(folder: Path, scale: int, files: int) -> None:
     """The real files' sales in even pieces, with ISO dates."""
     lines = sum(sum(1 for _ in path.open("rb")) - 1 for path in scaled(scale).glob("*Sales*"))
     plain, done = arrow_csv.WriteOptions(quoting_style="none", quoting_header="none"), 0
     for sales in _typed_sales(folder, scale):
-        first, end = (10_000 * n // lines for n in (done, done + len(sales)))
+        first, end = (files * n // lines for n in (done, done + len(sales)))
         cuts = [len(sales) * n // (end - first) for n in range(end - first + 1)]
         for number, (start, stop) in enumerate(pairwise(cuts), first):
             arrow_csv.write_csv(sales[start:stop], folder / f"sales part {number:05}.csv", plain)
@@ -114,6 +122,7 @@ SAME_FIGURES = [
     a_zip,
     a_delta_table,
     partitioned_parquet,
+    the_same_lines_in_1277_files,
     ten_thousand_files,
 ]
 SHAPES = [*SAME_FIGURES, twelve_price_lists, two_million_customers, twelve_years, four_years, a_file_a_day]

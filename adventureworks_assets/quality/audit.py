@@ -1,5 +1,6 @@
 """Checking a frame against its contract, reading no more of it than the proof needs."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -109,11 +110,15 @@ def reconciled(table: str, years: Collection[Figures], expected: Mapping[str, An
     return check.comparing(**actual, **{f"{name} in the inputs": amount for name, amount in wanted.items()})
 
 
-def _added_up(counts: list[DataFrame]) -> tuple[dict[str, int], int]:
-    """From rows of a name, a count and a checksum: each name's count, and the checksum of all."""
-    together = reduce(lambda one, other: one.union(other), counts).toDF("what", "count", CHECKSUM) if counts else None
-    sums = together.groupBy("what").agg(F.sum("count"), F.bit_xor(CHECKSUM)).collect() if together else []
-    return {what: count for what, count, _ in sums}, reduce(xor, [checksum for *_, checksum in sums], 0)
+def _counted(name: str, rows: DataFrame, count: Column, checksum: Column) -> DataFrame:
+    return rows.agg(count.cast("long").alias("count"), checksum.cast("long").alias(CHECKSUM), F.lit(name).alias("what"))
+
+
+def _added_up(counts: list[DataFrame]) -> tuple[Counter[str], int]:
+    """Each name's count, if it has any, and the checksum of all."""
+    rows = reduce(lambda one, other: one.union(other), counts).collect() if counts else []
+    found = sum((Counter({what: count}) for count, _, what in rows), Counter())
+    return found, reduce(xor, [checksum for _, checksum, _ in rows], 0)
 
 
 @dataclass(frozen=True)
@@ -131,7 +136,7 @@ class Auditor:
         contract = self.contract
         dangling = {column: self._dangling(frame, column, members) for column, members in (dimensions or {}).items()}
         counted_rows = [(_RULES, each) for each in self._breaking_a_rule(frame)] + list(dangling.items())
-        counts = [each.select(F.lit(name), F.lit(1), F.lit(0).cast("long")) for name, each in counted_rows]
+        counts = [_counted(name, each, F.count(F.lit(1)), F.lit(0)) for name, each in counted_rows]
         keys = tuple(sorted(contract.key)), rows
         proved = self.unique_keys.get(keys) if contract.key else None
         if contract.key:
@@ -159,10 +164,10 @@ class Auditor:
     def _distinct_keys(self, frame: DataFrame, by_checksum: bool) -> DataFrame:
         key = [column for column in self.contract.columns if column.name in self.contract.key]
         if by_checksum:
-            return frame.select(F.lit(_KEYS), F.lit(1), key_checksum(key))
+            return _counted(_KEYS, frame.select(key_checksum(key)), F.count(F.lit(1)), F.bit_xor(CHECKSUM))
         hashes = frame.select(key_hash(key).alias("hash"), key_checksum(key))
         blocks = bitmaps(hashes, F.col("hash"), F.bit_xor(CHECKSUM).alias(CHECKSUM))
-        return blocks.select(F.lit(_KEYS), F.bit_count(BITS).cast("int"), CHECKSUM)
+        return _counted(_KEYS, blocks, F.sum(F.bit_count(BITS)), F.bit_xor(CHECKSUM))
 
     def _breaking_a_rule(self, frame: DataFrame) -> list[DataFrame]:
         """As filters, which an engine answers from Parquet's statistics wherever they rule a break out."""

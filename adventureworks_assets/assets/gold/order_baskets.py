@@ -7,8 +7,10 @@ from adventureworks_assets.assets.table import gold_table
 from adventureworks_assets.quality.vocabulary import ADDS_UP, Boolean, Date, Int, Long, Text, made_from
 
 ORDER = made_from("fact_sales.order_number", "fact_sales.order_id")
-MOST_PRODUCT_WORDS = 8
-"""Past 512 products some share a bit. An order with two of those passes for irregular, which costs only time."""
+MOST_PRODUCTS = 512
+"""Past so many sold, some share a bit. An order with two of those passes for irregular, which costs only time."""
+_PARTITION_LINES = 150_000
+"""The orders of so many fit in a processor's cache."""
 
 
 class OrderBaskets(pa.DataFrameModel):
@@ -25,7 +27,7 @@ class OrderBaskets(pa.DataFrameModel):
         metadata=ORDER,
         description="In its year, the order has no line 1, a product twice, "
         "or several days, customers or territories. "
-        "Past 512 products, two of them may pass for one.",
+        "Past 512 products sold, two may pass for one.",
     )
     order_key: Long = pa.Field(
         metadata=ORDER, description="Of an irregular order, a number for it and its year; else 0."
@@ -40,8 +42,11 @@ class OrderBaskets(pa.DataFrameModel):
 def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     """The one table that groups all lines by order, which costs more than any mart."""
     baskets = Baskets(dim_product)
-    own = [f"products_{n}" for n in range(min(baskets.product_count // 64 + 1, MOST_PRODUCT_WORDS))]
-    ranked = baskets.products.withColumn("place", rank_by("product_key") % (64 * len(own)))
+    # Only products that were sold get a bit, since each word takes memory for every order.
+    sold = dict(fact_sales.groupBy("product_key").count().collect())
+    own = [f"products_{n}" for n in range(min(len(sold), MOST_PRODUCTS - 1) // 64 + 1)]
+    listed = baskets.products.where(F.col("product_key").isin(*sold)) if len(sold) < MOST_PRODUCTS else baskets.products
+    ranked = listed.withColumn("place", rank_by("product_key") % MOST_PRODUCTS)
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
     # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
     sale = F.xxhash64("order_date", "customer_key", "territory_key")
@@ -54,7 +59,8 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
         # One sum counts the lines, and in its upper half those with the number 1.
         F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
     )
-    grouped = lines.repartition("order_key").join(products, "product_key").groupBy("order_key")
+    partitions = sum(sold.values()) // _PARTITION_LINES + 1
+    grouped = lines.repartition(partitions, "order_key").join(products, "product_key").groupBy("order_key")
     orders = grouped.agg(
         *[F.min(name).alias(name) for name in ("territory_key", "sale")],
         F.max("sale").alias("other_sale"),

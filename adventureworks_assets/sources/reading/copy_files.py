@@ -66,11 +66,13 @@ class CopyFiles:
         self.paths.append(self._folder / f"{len(self.paths) + 1}.parquet")
         types, always = self._types, (DELIVERY, LINE, YEAR)
         # As small as a dictionary would make them, and cheaper both to write and to read.
-        packed = [name for name, kind in types.items() if kind in (pa.int32(), pa.int64(), pa.date32())]
+        numbers = [name for name, kind in types.items() if kind in (pa.int32(), pa.int64(), pa.date32())]
+        # Compression does even better with those that hardly change.
+        packed = [name for name in numbers if name not in (DELIVERY, YEAR)]
         self._writer = pq.ParquetWriter(
             self.paths[-1],
             pa.schema(pa.field(name, kind, nullable=name not in always) for name, kind in types.items()),
-            use_dictionary=[name for name, kind in types.items() if kind != pa.string() and name not in packed],
+            use_dictionary=[name for name, kind in types.items() if kind != pa.string() and name not in numbers],
             column_encoding=dict.fromkeys(packed, "DELTA_BINARY_PACKED"),
             compression={name: "none" if name in packed else "snappy" for name in types},
             write_statistics=[name for name, kind in types.items() if not pa.types.is_dictionary(kind)],

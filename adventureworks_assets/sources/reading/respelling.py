@@ -1,8 +1,8 @@
 """Reading the value of each cell of a column. The work is per distinct value, not per row."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ ARROW_TYPES = {
     "boolean": pa.bool_(),
 }
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NO_DAY = int(np.datetime64("NaT").view(np.int64))
 _MANY_DATES = 5_000
 
 
@@ -38,9 +39,9 @@ def all_true(mask: Any) -> bool:
     return bool(pc.all(mask, min_count=0).as_py())
 
 
-def _recode(indices: Any, values: list[str | None]) -> Any:
+def _recode(indices: Any, values: Any) -> Any:
     """One value per code as a dictionary column, in the form Parquet takes: unique, and without nulls."""
-    coded = pa.array(values, pa.string()).dictionary_encode()
+    coded = values.dictionary_encode()
     same = len(coded.dictionary) == len(values)
     return pa.DictionaryArray.from_arrays(
         indices if same else coded.indices.take(indices), coded.dictionary, safe=False
@@ -72,14 +73,19 @@ class Respeller:
             return self._dates(indices, values, field)
         written = _written(values)
         if field.kind == "timestamp":
+            both = [spelling.read_timestamp(text or "", field.earliest_year, self._grid.epoch) for text in written]
             # As numbers: once pyspark.pandas is imported, Arrow ignores a datetime's zone.
-            moments = self._in_date_order(written, spelling.read_timestamp, field)
-            found = [moment and (moment - _EPOCH) // timedelta(microseconds=1) for moment in moments]
+            counts = [[own and (own - _EPOCH) // timedelta(microseconds=1) for own in pair] for pair in both]
+            readings = np.array(counts, "datetime64[us]").reshape(-1, 2).T
+            option = self._date_order_of(pa.array(written, pa.string()), readings, field)
+            found = [pair[option] for pair in counts]
         elif field.kind == "boolean":
             found = [spelling.read_boolean(text) if text else None for text in written]
         else:
             found = self._numbers(written, field)
-        return Respelled(_recode(indices, written), pa.array(found, ARROW_TYPES[field.kind]).take(indices))
+        return Respelled(
+            _recode(indices, pa.array(written, pa.string())), pa.array(found, ARROW_TYPES[field.kind]).take(indices)
+        )
 
     def _numbers(self, written: list[str | None], field: Field) -> list[Any]:
         choice, readings = self.decimal_mark, []
@@ -106,23 +112,34 @@ class Respeller:
             days = pc.replace_substring_regex(values, spelling.TIME_OF_DAY, "").dictionary_encode()
             shortened = self._dates(days.indices.take(indices), days.dictionary, field)
             return shortened._replace(written=pa.DictionaryArray.from_arrays(indices, values))
-        written = _written(values)
-        chosen = self._in_date_order(written, spelling.read_date, field)
-        years = np.array([day.year if day else NO_YEAR for day in chosen], np.int32)
-        return Respelled(
-            _recode(indices, written), pa.array(chosen, pa.date32()).take(indices), _recode_years(indices, years)
-        )
+        cells = [_read_day(cell, field.earliest_year, self._grid.epoch) for cell in values.to_numpy(False)]
+        texts, *both = zip(*cells, strict=True) if cells else ((), (), ())
+        written, readings = pa.array(texts, pa.string()), np.array(both, np.int64).view("datetime64[D]")
+        days = readings[self._date_order_of(written, readings, field)]
+        dates = pa.array(days.view(np.int64).astype(np.int32), pa.date32(), mask=np.isnat(days))
+        years = np.where(np.isnat(days), NO_YEAR, days.astype("datetime64[Y]").view(np.int64) + 1970).astype(np.int32)
+        return Respelled(_recode(indices, written), dates.take(indices), _recode_years(indices, years))
 
-    def _in_date_order(self, written: list[str | None], read: Callable[..., Any], field: Field) -> list[Any]:
-        readings = [read(text or "", field.earliest_year, self._grid.epoch) for text in written]
-        differing = [(text, days) for text, days in zip(written, readings, strict=True) if days[0] != days[1]]
-        for text, days in differing:
-            if None in days:
-                self.date_order.prove(days.index(None) ^ 1, field.quote(str(text)))
-            else:
-                self.date_order.doubt(field.quote(str(text)))
-        option = self.date_order.best_so_far() if differing else 0
-        return [days[option] for days in readings]
+    def _date_order_of(self, written: Any, readings: Any, field: Field) -> int:
+        """`readings` holds an array of the values under each order. One example of each kind of evidence is enough."""
+        unread = np.isnat(readings)
+        differing = (readings[0] != readings[1]) & ~unread.all(axis=0)
+        for option in (0, 1):
+            for n in np.flatnonzero(differing & unread[1 - option])[:1]:
+                self.date_order.prove(option, field.quote(written[n].as_py()))
+        for n in np.flatnonzero(differing & ~unread.any(axis=0))[:1]:
+            self.date_order.doubt(field.quote(written[n].as_py()))
+        return self.date_order.best_so_far() if differing.any() else 0
+
+
+@lru_cache(maxsize=1 << 16)
+def _read_day(cell: str, earliest_year: int, epoch: date | None) -> tuple[str | None, int, int]:
+    """As written, and its number under each order. Every block of every file has much the same days."""
+    text = _trimmed_cell(cell)
+    first, second = (
+        (day - _EPOCH.date()).days if day else _NO_DAY for day in spelling.read_date(text or "", earliest_year, epoch)
+    )
+    return text, first, second
 
 
 def _iso_timestamps(column: Any) -> Respelled | None:
@@ -143,8 +160,11 @@ def _recode_years(indices: Any, years: Any) -> Any:
 
 
 def _written(values: Any) -> list[str | None]:
-    texts = pc.utf8_trim_whitespace(values).to_pylist()
-    return [None if text.lower() in spelling.NULL_WORDS else text for text in texts]
+    return list(map(_trimmed_cell, values.to_pylist()))
+
+
+def _trimmed_cell(cell: str) -> str | None:
+    return None if (text := cell.strip()).lower() in spelling.NULL_WORDS else text
 
 
 def _upper(column: Any) -> Any:
