@@ -8,6 +8,7 @@ from benchmarks import builds, cluster, dashboard, interfaces, serving, shapes
 from benchmarks.harness import PEERS
 
 scales = click.option("--scale", "scales", type=int, multiple=True, default=[1], help="Can be repeated.")
+beside_release = click.option("--release", is_flag=True, help="Time the last release too, on what it can do.")
 
 
 @click.group()
@@ -51,7 +52,7 @@ def again(scales: list[int]) -> None:
 @benchmarks.command("shapes")
 @scales
 @click.option("--only", multiple=True, help="A word of the shape's name. Can be repeated.")
-@click.option("--release", is_flag=True, help="Time the last release too, on the shapes that it reads.")
+@beside_release
 def other_shapes(scales: list[int], only: list[str], release: bool) -> None:
     """Other spellings and containers, bad rows, price lists, many customers, many years and many files."""
     for scale in scales:
@@ -77,19 +78,21 @@ def each_interface(scales: list[int], backfills: bool) -> None:
 
 @benchmarks.command("cluster")
 @scales
-def on_a_cluster(scales: list[int]) -> None:
+@beside_release
+def on_a_cluster(scales: list[int], release: bool) -> None:
     """The driver's time and memory, with two workers of one core and 1 GB."""
     for scale in scales:
-        cluster.driver(scale)
+        cluster.driver(scale, release)
 
 
 @benchmarks.command("serving")
 @scales
 @click.option("--bulk/--no-bulk", default=True, help="Exports and PostgreSQL too.")
-def served(scales: list[int], bulk: bool) -> None:
+@beside_release
+def served(scales: list[int], bulk: bool, release: bool) -> None:
     """sql, the dashboard, export and PostgreSQL."""
     for scale in scales:
-        serving.serving(scale, bulk)
+        serving.serving(scale, bulk, release)
 
 
 benchmarks()

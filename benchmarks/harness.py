@@ -43,6 +43,12 @@ def report(what: str, cost: Cost, remark: str = "") -> Cost:
     return cost
 
 
+def compare(what: str, own: Cost, earlier: Cost | None = None) -> None:
+    report(what, own)
+    if earlier:
+        report(f"{what}: release", earlier, f"ours is {earlier.seconds / own.seconds:.2f} times as fast")
+
+
 def measure(process: subprocess.Popen) -> Cost:
     """Memory is the peak, sampled ten times a second, of the resident sizes of the whole process tree."""
     started, root, done, peaks = time.perf_counter(), psutil.Process(process.pid), threading.Event(), [0]
