@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import pyarrow.parquet as pq
 import pyspark.sql.functions as F
 
 from adventureworks_assets.digest import file_sha256
@@ -56,14 +57,15 @@ def _store(lake: Lake, delivery: Delivery) -> None:
 
 
 def check_text(lake: Lake, table: str, deliveries: list[Delivery]) -> Check:
-    """The engine must find the text columns and the number of rows that the reader reported."""
+    """The text copies must have their columns, and the engine must find the rows that the reader reported."""
     filled = [delivery for delivery in deliveries if delivery.reading.rows]
     expected, problems = sum(delivery.reading.rows for delivery in filled), []
     for delivery in {tuple(delivery.reading.kinds): delivery for delivery in filled}.values():
-        found = lake.engine.read_parquet(lake.text_copies.holding(delivery)[:1], None).columns
+        with lake.store.open(lake.text_copies.holding(delivery)[0]) as content:
+            found = pq.read_schema(content).names
         wanted = [*(name for name, kind in delivery.reading.kinds.items() if kind == "text"), *PLACE]
         problems += [
-            f"bronze/{table}: the engine finds no {name} in {delivery.name}" for name in wanted if name not in found
+            f"bronze/{table}: the text copy of {delivery.name} has no {name}" for name in wanted if name not in found
         ]
     # Not `count()`, which goes through pandas.
     rows = stored_rows(lake, filled, {}).agg(F.count(F.lit(1))).collect()[0][0] if filled else 0

@@ -58,7 +58,7 @@ def stored_rows(lake: Lake, deliveries: Sequence[Delivery], types: dict[str, T.D
     if files or not frames:
         frames.append(lake.engine.read_parquet(files, schema))
     # Without the alias Sail merges this union into any that is made from it, and a filter then loses its columns.
-    return union(frames).alias("text")
+    return lake.engine.sized(union(frames).alias("text"), sum(delivery.reading.rows for delivery in deliveries))
 
 
 def text_frame(lake: Lake, contract: Contract, deliveries: Sequence[Delivery]) -> DataFrame:

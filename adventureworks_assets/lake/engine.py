@@ -22,6 +22,8 @@ from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.storage import Store, Stored
 
+_ROWS_FOR_ONE_TASK = 100_000
+
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
     return reduce(lambda one, other: one.unionByName(other), frames)
@@ -69,16 +71,18 @@ class Engine:
 
     def read(self, files: Sequence[DataFile], schema: T.StructType, year_column: str | None = None) -> DataFrame:
         """In as few scans as the engine allows, because it plans and compiles each branch of a union."""
+        rows = sum(file.rows for file in files)
         if not (files and year_column):
-            return self.read_parquet([file.key for file in files], schema)
+            return self.sized(self.read_parquet([file.key for file in files], schema), rows)
         roots = defaultdict(list)
         for file in files:
             roots[file.key.rpartition(f"/{year_column}=")[0]].append(file)
-        return union(
-            scan.select(*schema.names)
-            for root, own in roots.items()
-            for scan in self._scans(root, own, schema, year_column)
-        )
+        scans = (scan for root, own in roots.items() for scan in self._scans(root, own, schema, year_column))
+        return self.sized(union(scan.select(*schema.names) for scan in scans), rows)
+
+    def sized(self, frame: DataFrame, rows: int) -> DataFrame:
+        """Apache Spark groups a single partition without a shuffle, which would cost more than few rows do."""
+        return frame if self.is_embedded or rows > _ROWS_FOR_ONE_TASK else frame.coalesce(1)
 
     def _scans(self, root: str, files: list[DataFile], schema: T.StructType, year_column: str) -> list[DataFrame]:
         """Delta keeps a partition's value out of its files, and in the name of their folder."""
@@ -94,11 +98,10 @@ class Engine:
             self.read_parquet(keys, stored).select("*", F.lit(year).alias(year_column)) for year, keys in years.items()
         ]
 
-    def read_parquet(self, keys: Sequence[str], schema: T.StructType | None) -> DataFrame:
-        if schema and not keys:
+    def read_parquet(self, keys: Sequence[str], schema: T.StructType) -> DataFrame:
+        if not keys:
             return self.empty(schema)
-        reader = self.spark.read.schema(schema) if schema else self.spark.read
-        return reader.option("recursiveFileLookup", "true").parquet(*map(self.url, keys))
+        return self.spark.read.schema(schema).option("recursiveFileLookup", "true").parquet(*map(self.url, keys))
 
     def for_grouping(self, frame: DataFrame, year_column: str) -> DataFrame:
         """Sail takes a constant year for a sort order, and grouping by it is then twenty times slower."""

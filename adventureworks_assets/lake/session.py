@@ -33,11 +33,8 @@ _ONE_MACHINE = {
     "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
     "spark.sql.adaptive.enabled": "false",
     "spark.shuffle.compress": "false",
-    "spark.sql.codegen.useIdInClassName": "false",
-    "spark.sql.codegen.cache.maxEntries": "1000",
     "spark.broadcast.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
-    "spark.sql.constraintPropagation.enabled": "false",
     "spark.sql.join.preferSortMergeJoin": "false",
     # Hadoop's usual one writes a checksum file beside each, and starts a `chmod` process for both.
     "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
@@ -45,10 +42,11 @@ _ONE_MACHINE = {
     "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "spark.hadoop.parquet.dictionary.page.size": "131072",
 }
+_JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=25 -XX:+UseParallelGC"
 # The optimising compiler is kept for loops over rows; spent on query planning, it would take a fifth of the time.
-_SHORT_LIVED_JVM = (
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=25 "
-    "-XX:+UseParallelGC -XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
+_PLANNING_ONLY = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+_WITH_ROWS = (
+    "-XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
 _OPENING = threading.Lock()
@@ -127,11 +125,18 @@ def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
         raise Refusal(f"Apache Spark needs Java 17. Install it, or leave {variable('spark')} at embedded.")
     # The JVM looks up ANSI mode by thread. This is its default, for threads that did not open the session.
     os.environ["SPARK_ANSI_SQL_MODE"] = "true"
+    compilers = _WITH_ROWS if master.startswith("local") else _PLANNING_ONLY
     conf = {
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} {_SHORT_LIVED_JVM}",
+        # One shuffle file for a task, and not one for each of 200 partitions.
+        "spark.shuffle.sort.bypassMergeThreshold": "16",
+        # Like queries then share their compiled code.
+        "spark.sql.codegen.useIdInClassName": "false",
+        "spark.sql.codegen.cache.maxEntries": "1000",
+        "spark.sql.constraintPropagation.enabled": "false",
+        "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} {_JVM} {compilers}",
     }
     if master.startswith("local"):
         conf |= _ONE_MACHINE

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import reduce
@@ -82,15 +83,19 @@ def measure(
         found = rows.groupBy(*filter(None, [year_column])).agg(*measures).collect()
         return {(row[0] or 0) if year_column else 0: list(row[-len(measures) :]) for row in found}
 
-    # As a filter, which the statistics answer wherever every member is known.
-    unknown = links and by_year(frame.where(reduce(or_, is_unknown.values())), [*map(F.count_if, is_unknown.values())])
+    with ThreadPoolExecutor(1) as thread:
+        summing = thread.submit(by_year, frame, [F.count(F.lit(1)), *map(F.sum, summed)])
+        unknown = {}
+        if links:
+            # As a filter, which the statistics answer wherever every member is known.
+            unknown = by_year(frame.where(reduce(or_, is_unknown.values())), [*map(F.count_if, is_unknown.values())])
     return {
         year: Figures(
             rows,
             {name: Decimal(str(amount or 0)) for name, amount in zip(summed, sums, strict=True)},
-            dict(zip(links, (unknown or {}).get(year, [0] * len(links)), strict=True)),
+            dict(zip(links, unknown.get(year, [0] * len(links)), strict=True)),
         )
-        for year, (rows, *sums) in by_year(frame, [F.count(F.lit(1)), *map(F.sum, summed)]).items()
+        for year, (rows, *sums) in summing.result().items()
     }
 
 
