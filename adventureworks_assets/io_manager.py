@@ -53,16 +53,16 @@ class SparkIOManager(dg.ConfigurableIOManager):
         step = dg.AssetExecutionContext.get()
         with failing_cleanly(plan):
             if work := plan.work_for(table):
-                self._write(step, table, _as_rows(obj, work))
+                self._write(step, table, _as_rows(obj, work), context.run_id)
             snapshot = stored(lake, f"{layer}/{name}")
             context.add_output_metadata(stored_metadata(lake, plan, table, snapshot))
             for year in context.asset_partition_keys if context.has_asset_partitions else ():
                 step.add_asset_metadata(year_metadata(lake, plan, table, snapshot, int(year)), context.asset_key, year)
 
-    def _write(self, step: dg.AssetExecutionContext, table: Table, rows: Replace | Append) -> None:
+    def _write(self, step: dg.AssetExecutionContext, table: Table, rows: Replace | Append, run_id: str) -> None:
         try:
             with naming_its_file(table):
-                write_table(self.lake, self.plan, table, rows, step.run.run_id)
+                write_table(self.lake, self.plan, table, rows, run_id)
         except ChecksFailed as failed:
             # The step ends here, and cannot yield them any more. A plain asset has declared none of them.
             for check in failed.checks if table.transform else ():

@@ -23,17 +23,22 @@ def prefetching(lake: Lake) -> Iterator[Inbox | None]:
     with ThreadPoolExecutor(2) as pool:
         with suppress(LakehouseError):
             listed = Inbox(lake, has_lock=not lake.dry_run)
-            for entry in _worth_it(lake, listed):
+            seen = lake.ledger.files
+            new = [e for e in listed.entries.values() if e.name not in seen or seen[e.name].stamp != e.stamp]
+            for entry in _worth_it(lake, new):
                 listed.prefetch(entry.name, lake.scratch() / "file", pool)
+            if new:
+                from adventureworks_assets.lake.session import start_early
+
+                start_early(lake.settings)
             inbox = listed
         yield inbox
 
 
-def _worth_it(lake: Lake, inbox: Inbox) -> Iterator[Entry]:
-    room, seen = _MOST_BYTES, lake.ledger.files
-    large = [entry for entry in inbox.entries.values() if entry.size > _SMALLEST and DATA_FILE.search(entry.name)]
+def _worth_it(lake: Lake, entries: list[Entry]) -> Iterator[Entry]:
+    large = [entry for entry in entries if entry.size > _SMALLEST and DATA_FILE.search(entry.name)]
+    room = _MOST_BYTES
     for entry in sorted(large, key=lambda entry: -entry.size):
-        is_new = entry.name not in seen or seen[entry.name].stamp != entry.stamp
-        if is_new and entry.size <= room and not matches(entry.name, lake.settings.configuration.ignore):
+        if entry.size <= room and not matches(entry.name, lake.settings.configuration.ignore):
             room -= entry.size
             yield entry

@@ -65,7 +65,7 @@ def open_session(settings: Settings) -> SparkSession:
 
 
 def start_early(settings: Settings) -> threading.Thread | None:
-    """Apache Spark's driver takes seconds to start, and can do so while files are read."""
+    """Apache Spark's driver takes seconds to start, and can do so while Dagster loads and files are read."""
 
     def start() -> None:
         # The first step that needs the session meets the same error, and reports it.
@@ -74,6 +74,9 @@ def start_early(settings: Settings) -> threading.Thread | None:
 
     if settings.spark == "embedded" or settings.spark.startswith("sc://"):
         return None
+    # Its import changes the environment, so that must not run beside the start.
+    import pandera.pyspark  # noqa: F401
+
     starting = threading.Thread(target=start, daemon=True)
     starting.start()
     return starting
