@@ -43,6 +43,8 @@ _SAIL_PLANS = {
 _CHANNEL = [
     # A proxy that is set for downloads must not carry this loopback connection.
     ("grpc.enable_http_proxy", 0),
+    # None but "identity". Offered gzip, Sail takes several times as long to hand over a mart.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
     # There is no second connection, so gRPC must not drop this one after 30 idle minutes. This value means never.
     ("grpc.client_idle_timeout_ms", 2**31 - 1),
 ]
