@@ -15,7 +15,7 @@ NEW_SALES = "select order_number, order_quantity from silver.sales where order_n
 @pytest.fixture
 def bundled(built, monkeypatch):
     """With one reading thread, so that the three files share one bundle."""
-    monkeypatch.setattr(intake, "_CORES", 1)
+    monkeypatch.setattr(intake, "CORES", 1)
     built.deliver("Sales a.csv", sale("N1"))
     built.deliver(
         "Sales b.csv",
@@ -62,7 +62,7 @@ def test_a_damaged_bundle_or_record_is_found_and_made_again(bundled, what):
 
 
 def test_bundles_of_several_row_groups_and_files_lose_no_row(built, monkeypatch):
-    monkeypatch.setattr(intake, "_CORES", 1)
+    monkeypatch.setattr(intake, "CORES", 1)
     monkeypatch.setattr(copy_files, "_GROUP_BYTES", 200)
     monkeypatch.setattr(bundling, "_GROUPS", 2)
     for n in range(1, 10):
@@ -76,11 +76,11 @@ def test_bundles_of_several_row_groups_and_files_lose_no_row(built, monkeypatch)
 def test_bronze_and_each_folder_above_it_reach_the_disk_before_the_ledger_names_it(built, monkeypatch):
     flushed, write = [], LocalStore.write
 
-    def writing(store, key, content):
+    def writing(store, key, content, **options):
         if key.endswith("ledger.json") and b"Sales a.csv" in content:
             (file,) = built.lake.glob("bronze/sales/*/Sales_a.csv")
             assert {file, *file.parents[:4]} <= set(flushed)
-        write(store, key, content)
+        write(store, key, content, **options)
 
     monkeypatch.setattr(local, "flush_to_disk", flushed.append)
     monkeypatch.setattr(LocalStore, "write", writing)

@@ -1,41 +1,42 @@
 """Small text copies that are made together share their files, because an engine pays for each file in every query."""
 
+from collections.abc import Callable
+from pathlib import Path
 from threading import get_ident
+from typing import Generic, TypeVar
 
-from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.sources.reading.copy_files import CopyFiles
+from adventureworks_assets.sources.reading.layout import Reading
 
+Member = TypeVar("Member")
 _GROUPS = 16
 # Each holds up to a row group in memory.
 _MOST_OPEN = 64
 
 
-class Bundler:
-    def __init__(self, lake: Lake) -> None:
-        # Listed now, because a listing would trip over the threads that write them anew.
-        lake.text_copies.whole  # noqa: B018
-        self._lake = lake
-        self._open: dict[object, tuple[list[Delivery], CopyFiles]] = {}
+class Bundler(Generic[Member]):
+    def __init__(self, store: Callable[[list[Member], list[Path]], None]) -> None:
+        """`store` is given the members and the files of each finished bundle."""
+        self._store = store
+        self._open: dict[object, tuple[list[Member], CopyFiles]] = {}
 
-    def add(self, delivery: Delivery, copy: CopyFiles) -> None:
+    def add(self, member: Member, table: str, reading: Reading, copy: CopyFiles) -> None:
         """A copy is small if it has not filled a row group. Each thread has its own bundles, so that none waits."""
         if copy.groups:
-            self._store([delivery], copy)
-        elif delivery.reading.rows:
-            alike = get_ident(), delivery.table, *delivery.reading.kinds.items()
+            self._finish([member], copy)
+        elif reading.rows:
+            alike = get_ident(), table, *reading.kinds.items()
             members, shared = self._open.setdefault(alike, ([], copy))
             if members:
                 shared.take(copy)
-            members.append(delivery)
+            members.append(member)
             if shared.groups >= _GROUPS or len(self._open) > _MOST_OPEN:
-                self._store(*self._open.pop(alike))
+                self._finish(*self._open.pop(alike))
 
     def close(self) -> None:
         while self._open:
-            self._store(*self._open.popitem()[1])
-        self._lake.save(self._lake.text_copies.bundles)
+            self._finish(*self._open.popitem()[1])
 
-    def _store(self, deliveries: list[Delivery], copy: CopyFiles) -> None:
+    def _finish(self, members: list[Member], copy: CopyFiles) -> None:
         copy.close()
-        self._lake.text_copies.add(deliveries, copy.paths)
+        self._store(members, copy.paths)

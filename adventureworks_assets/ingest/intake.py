@@ -1,21 +1,20 @@
 """Reading new content into deliveries with a text copy, and noting each file that cannot be read."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path, PurePosixPath
-from uuid import uuid4
 
 from adventureworks_assets.errors import LakehouseError, Refusal
 from adventureworks_assets.ingest.bundling import Bundler
 from adventureworks_assets.ingest.recognising import Candidate
-from adventureworks_assets.ingest.text import read_again
+from adventureworks_assets.ingest.text import bundling, read_again
+from adventureworks_assets.ingest.workers import CORES, SmallFile, are_worth_it, read_in_workers
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, SourceFile, bronze_path, date_in
 from adventureworks_assets.lake.session import start_early
@@ -29,7 +28,6 @@ from adventureworks_assets.sources.reading.matching import Match, Mismatch
 from adventureworks_assets.sources.reading.reader import Contents, Unrelated
 from adventureworks_assets.storage.local import LocalStore, flush_to_disk
 
-_CORES = min(os.cpu_count() or 1, 8)
 # A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
 _PREVIEW_BYTES = 256 * limits.MIB
 _SMALL_BYTES = 4 * limits.MIB
@@ -49,11 +47,18 @@ def _series(table: str, name: str) -> tuple[str, str]:
     return table, re.sub(r"\d+", "#", name)
 
 
+def _replaced_table(earlier: Delivery | None) -> str | None:
+    return earlier.table if earlier and earlier.mode != "upsert" else None
+
+
 class Intake:
     def __init__(self, lake: Lake, project: Project, preview_in: Path | None) -> None:
         self.lake, self.reader, self._project, self._ledger = lake, project.reader, project, lake.ledger
         self._preview, self._scratch = preview_in is not None, preview_in or lake.scratch()
         self.problems: dict[str, tuple[str | None, LakehouseError]] = {}
+        self._bundler: Bundler[Delivery] | None = None
+        """While files are read, unless it is for a preview."""
+        self._spare_names = count()
 
     def trouble(self, name: str, file: str, problem: LakehouseError, table: str | None = None) -> None:
         table = problem.table if isinstance(problem, Mismatch) else table or self.reader.likely_table(name)
@@ -62,10 +67,10 @@ class Intake:
             seen.stamp, seen.refused_stamp = "", seen.stamp or seen.refused_stamp
 
     def spare_path(self) -> Path:
-        return self._scratch / uuid4().hex
+        return self._scratch / str(next(self._spare_names))
 
     def identify(self, name: str, path: Path, earlier: Delivery | None) -> Contents:
-        return self.reader.identify(name, path, earlier.table if earlier and earlier.mode != "upsert" else None)
+        return self.reader.identify(name, path, _replaced_table(earlier))
 
     def deliver(self, candidates: Sequence[Candidate]) -> None:
         """Numbers go by name. A workbook's further sheets, and files that need their series' help, are read last."""
@@ -73,10 +78,12 @@ class Intake:
             return
         self._latest, self._batch = self._ledger.latest_by_path(), self._ledger.next_number
         self._skips_rows = self._preview and sum(candidate.fetched.size for candidate in candidates) > _PREVIEW_BYTES
-        numbered = enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch)
-        # Small files stay in order, so that a bundle holds neighbours, and a search can pass over the others.
-        largest_first = sorted(numbered, key=lambda pair: -(pair[1].fetched.size // _SMALL_BYTES))
+        numbered = dict(enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch))
         with self._flushing(candidates), self._reading() as pool:
+            done = set(self._read_small_files(numbered))
+            rest = ((number, candidate) for number, candidate in numbered.items() if number not in done)
+            # Small files stay in order, so that a bundle holds neighbours, and a search can pass over the others.
+            largest_first = sorted(rest, key=lambda pair: -(pair[1].fetched.size // _SMALL_BYTES))
             left = [unread for own in pool.map(lambda pair: self._read_first(*pair), largest_first) for unread in own]
             habits, numbers = self._habits() if left else {}, count(self._batch + len(candidates))
             for unread in sorted(left, key=lambda unread: unread.name):
@@ -103,11 +110,27 @@ class Intake:
     def _reading(self) -> Iterator[ThreadPoolExecutor]:
         if not self._preview:
             start_early(self.lake.settings)
-            self._bundler = Bundler(self.lake)
-        with ThreadPoolExecutor(_CORES) as pool:
+        with (
+            nullcontext() if self._preview else bundling(self.lake) as self._bundler,
+            ThreadPoolExecutor(CORES) as pool,
+        ):
             yield pool
-        if not self._preview:
-            self._bundler.close()
+
+    def _read_small_files(self, numbered: dict[int, Candidate]) -> Iterator[int]:
+        """Gives the numbers of those that the workers could read."""
+        small = [
+            SmallFile(number, own.name, own.fetched.path, _replaced_table(earlier))
+            for number, own in numbered.items()
+            if own.fetched.size < _SMALL_BYTES
+            and not ((earlier := self._latest.get(own.name)) and earlier.sha256 == own.fetched.sha256)
+        ]
+        if self._preview or not are_worth_it(len(small)):
+            return
+        for read in read_in_workers(self.reader, small, self.spare_path()):
+            arrived = {n: self._arrive(numbered[n], numbered[n].name, n, *own) for n, own in read.tables.items()}
+            for numbers, files in read.bundles:
+                self.lake.text_copies.add([arrived[number] for number in numbers], files)
+            yield from arrived
 
     def _habits(self) -> dict[tuple[str, str], dict[str, str]]:
         """For each series of files, the settings on which all that prove one agree."""
@@ -156,12 +179,20 @@ class Intake:
 
     def _read(self, unread: _Unread, number: int, assumed: dict[str, str]) -> None:
         candidate, name, match = unread.candidate, unread.name, unread.match
-        table, fetched, copy = match.layout.table, candidate.fetched, CopyFiles(self.spare_path())
+        table, copy = match.layout.table, CopyFiles(self.spare_path())
         if self._skips_rows:
             years = dict.fromkeys([NO_YEAR, *self.lake.settings.years], 0)
             reading = Reading(version="unread", rows=0, years=years, kinds=dict.fromkeys(match.positions, "empty"))
         else:
             reading = self.reader.read(candidate.name, match, number, copy, assumed)
+        delivery = self._arrive(candidate, name, number, table, reading)
+        if self._bundler:
+            self._bundler.add(delivery, table, reading, copy)
+        else:
+            copy.discard()
+
+    def _arrive(self, candidate: Candidate, name: str, number: int, table: str, reading: Reading) -> Delivery:
+        fetched = candidate.fetched
         delivery = Delivery(
             number=number,
             batch=self._batch,
@@ -178,14 +209,12 @@ class Intake:
             reading=reading,
             dated=date_in(name),
         )
-        if self._preview:
-            copy.discard()
-        else:
-            self._bundler.add(delivery, copy)
+        if not self._preview:
             self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._ledger.deliveries.append(delivery)
         self._ledger.arriving[number] = fetched.path
         self._ledger.suspend_restore(table)
+        return delivery
 
     def _note_replaced_parts(self, candidates: Sequence[Candidate]) -> None:
         """A whole takes the place of what was delivered as its parts, and sheets that of their whole workbook."""
@@ -206,7 +235,7 @@ class Intake:
 
     def _read_again(self, delivery: Delivery) -> None:
         try:
-            if not self._preview:
+            if self._bundler:
                 read_again(self.lake, self.reader, delivery, self._bundler)
             elif self.reader.would_read_otherwise(delivery.name, delivery.table, delivery.reading):
                 delivery.reading.version = "unread"

@@ -1,4 +1,4 @@
-"""Copying large new files while the command imports Dagster and Spark, which takes one core for seconds."""
+"""What the command can begin while it imports Dagster, which takes one core for seconds: above all, large copies."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,11 +28,18 @@ def prefetching(lake: Lake) -> Iterator[Inbox | None]:
             for entry in _worth_it(lake, new):
                 listed.prefetch(entry.name, lake.scratch() / "file", pool)
             if new:
-                from adventureworks_assets.lake.session import start_early
-
-                start_early(lake.settings)
+                _start_processes(lake, len(new))
             inbox = listed
         yield inbox
+
+
+def _start_processes(lake: Lake, files: int) -> None:
+    from adventureworks_assets.ingest import workers
+    from adventureworks_assets.lake.session import start_early
+
+    if workers.are_worth_it(files):
+        workers.start_workers()
+    start_early(lake.settings)
 
 
 def _worth_it(lake: Lake, entries: list[Entry]) -> Iterator[Entry]:

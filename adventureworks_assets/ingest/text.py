@@ -1,7 +1,7 @@
 """The text copies of deliveries: keeping them in the lake, and reading them as a frame."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
@@ -28,13 +28,24 @@ def needs_reading(lake: Lake, reader: Reader, delivery: Delivery) -> bool:
     return bool(lost) or reader.would_read_otherwise(delivery.name, delivery.table, delivery.reading)
 
 
-def read_again(lake: Lake, reader: Reader, delivery: Delivery, bundler: Bundler) -> None:
+@contextmanager
+def bundling(lake: Lake) -> Iterator[Bundler[Delivery]]:
+    # Listed now, because a listing would trip over the threads that write them anew.
+    lake.text_copies.whole  # noqa: B018
+    try:
+        with closing(Bundler(lake.text_copies.add)) as bundler:
+            yield bundler
+    finally:
+        lake.save(lake.text_copies.bundles)
+
+
+def read_again(lake: Lake, reader: Reader, delivery: Delivery, bundler: Bundler[Delivery]) -> None:
     path, copy = (
         lake.ledger.arriving.get(delivery.number) or verified_copy(lake, delivery),
         CopyFiles(lake.spare_path()),
     )
     delivery.reading = reader.read_again(delivery.name, delivery.table, delivery.reading, path, delivery.number, copy)
-    bundler.add(delivery, copy)
+    bundler.add(delivery, delivery.table, delivery.reading, copy)
     lake.report(f"read {delivery.name} again from bronze")
 
 
@@ -42,7 +53,7 @@ def readable(lake: Lake, reader: Reader, deliveries: Iterable[Delivery]) -> list
     """A run keeps only the text that its tables need up to date. This does so for other deliveries."""
     deliveries = list(deliveries)
     if outdated := [delivery for delivery in deliveries if needs_reading(lake, reader, delivery)]:
-        with closing(Bundler(lake)) as bundler:
+        with bundling(lake) as bundler:
             for delivery in outdated:
                 try:
                     read_again(lake, reader, delivery, bundler)

@@ -65,7 +65,7 @@ class Lake:
         stored, spare = self.store.read(LEDGER), self.store.read(LEDGER_COPY)
         own = parse_ledger(stored, self.tables.get)
         copy = own if spare == stored else parse_ledger(spare, self.tables.get)
-        self._saved_ledger = own.model_dump_json() if own and copy is own else None
+        self._saved_ledger = _entries(own) if own and copy is own else None
         if copy and (own is None or own.serial < copy.serial):
             self.report(f"the ledger was lost, damaged or older; using its copy {LEDGER_COPY}")
             return copy
@@ -77,13 +77,13 @@ class Lake:
         return own or Ledger()
 
     def save_ledger(self) -> None:
-        if not self.dry_run and self.ledger.landed().model_dump_json() != self._saved_ledger:
+        if not self.dry_run and (entries := _entries(self.ledger.landed())) != self._saved_ledger:
             self.ledger.serial += 1
-            content = self.ledger.landed().model_dump_json()
+            content = f'{{"serial":{self.ledger.serial},{entries.removeprefix("{")}'
             self.renew_lock()
             for key in (LEDGER_COPY, LEDGER):
                 self.store.write(key, content.encode())
-            self._saved_ledger = content
+            self._saved_ledger = entries
 
     def require_current_ledger(self) -> None:
         for name in self.store.folders("silver"):
@@ -185,6 +185,11 @@ def load_settings(**options: Any) -> Settings:
             with suppress(ValueError, KeyError, TypeError):
                 return Settings.load(**options | {"first_year": json.loads(store.read(key) or b"")["first_year"]})
     return settings
+
+
+def _entries(ledger: Ledger) -> str:
+    """Apart from the serial, so that one dump serves both to compare and to save."""
+    return ledger.model_dump_json(exclude={"serial"})
 
 
 def _record_key(kind: type[BaseModel]) -> str:

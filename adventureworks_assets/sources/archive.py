@@ -27,11 +27,11 @@ _LAST_RECORD = b"PK\x05\x06"
 
 def is_archive(name: str, path: Path) -> bool:
     """Workbooks, reports and programs are zip files too, under suffixes of their own."""
+    if PurePosixPath(name).suffix and not is_zip(name):
+        return False
     with path.open("rb") as file:
         start = file.read(len(INDEX))
-    if is_zip(name):
-        return start != INDEX.encode()
-    return start.startswith((b"PK\x03\x04", _LAST_RECORD)) and not PurePosixPath(name).suffix
+    return start != INDEX.encode() if is_zip(name) else start.startswith((b"PK\x03\x04", _LAST_RECORD))
 
 
 def members(name: str, fetched: Fetched, scratch: Path) -> Members:

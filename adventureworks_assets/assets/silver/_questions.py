@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 _SHOWN = 5
 _FEWEST_REPEATED_LINES = 20
-_SAMPLED_LINES, _AMONG_THOUSANDS = 200, 50
-"""Of the smallest file. Thousands of files that share their days get a thinner sample."""
+_SAMPLED_LINES, _FEWEST_SAMPLED_LINES = 200, 50
+"""Of the smallest file. The sample is thinned towards the second, to keep it near _WHOLE_SAMPLE."""
+_WHOLE_SAMPLE = 100_000
 
 
 def revenue(sales: DataFrame, tables: "Delivered") -> DataFrame:
@@ -96,8 +97,8 @@ def repeated_sales(change: "Change") -> Iterator["Wait"]:
     days = [day for delivery in suspects.values() for day in delivery.reading.dates or ()]
     rest = F.xxhash64("order_date", "product_key", "customer_key", "territory_key", "order_line_item", "order_quantity")
     # Lines that are alike are in the sample or out of it together.
-    wanted = _SAMPLED_LINES if len(files) < 2000 else _AMONG_THOUSANDS
-    step = max(min(delivery.reading.rows for delivery in suspects.values()) // wanted, 1)
+    smallest, rows = min(d.reading.rows for d in suspects.values()), sum(d.reading.rows for d in files.values())
+    step = max(smallest // _SAMPLED_LINES, min(rows // _WHOLE_SAMPLE, smallest // _FEWEST_SAMPLED_LINES), 1)
     lines = change.after.text("sales", list(files.values())).where(F.col("order_date").between(min(days), max(days)))
     sample = lines.select(DELIVERY, "order_number", rest.alias("rest")).where(F.col("rest") % step == 0).distinct()
     resent = F.count(F.lit(1)).over(Window.partitionBy("rest", "order_number")) > 1

@@ -91,7 +91,7 @@ class Clutter:
             return np.zeros(len(column), bool)
         # Compiling the pattern below costs more than a small file's rows, so dates pass it by.
         numbered = any(name[:1].isdigit() for name in self._names)
-        digits = pc.ascii_is_decimal(column) if numbered else pc.match_substring_regex(column, "^[0-9]")
+        digits = pc.ascii_is_decimal(column if numbered else pc.utf8_slice_codeunits(column, 0, 1))
         found = np.zeros(len(column), bool)
         if not all_true(digits):
             others = pc.indices_nonzero(pc.invert(digits))

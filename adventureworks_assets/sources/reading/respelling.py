@@ -1,5 +1,6 @@
 """Reading the value of each cell of a column. The work is per distinct value, not per row."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -39,13 +40,14 @@ def all_true(mask: Any) -> bool:
     return bool(pc.all(mask, min_count=0).as_py())
 
 
-def _recode(indices: Any, values: Any) -> Any:
+def _coded(indices: Any, values: Any) -> Any:
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+
+
+def _recode(indices: Any, values: Sequence[str | None]) -> Any:
     """One value per code as a dictionary column, in the form Parquet takes: unique, and without nulls."""
-    coded = values.dictionary_encode()
-    same = len(coded.dictionary) == len(values)
-    return pa.DictionaryArray.from_arrays(
-        indices if same else coded.indices.take(indices), coded.dictionary, safe=False
-    )
+    coded = pa.array(values, pa.string()).dictionary_encode()
+    return _coded(indices if len(coded.dictionary) == len(values) else coded.indices.take(indices), coded.dictionary)
 
 
 class Respeller:
@@ -77,15 +79,13 @@ class Respeller:
             # As numbers: once pyspark.pandas is imported, Arrow ignores a datetime's zone.
             counts = [[own and (own - _EPOCH) // timedelta(microseconds=1) for own in pair] for pair in both]
             readings = np.array(counts, "datetime64[us]").reshape(-1, 2).T
-            option = self._date_order_of(pa.array(written, pa.string()), readings, field)
+            option = self._date_order_of(written, readings, field)
             found = [pair[option] for pair in counts]
         elif field.kind == "boolean":
             found = [spelling.read_boolean(text) if text else None for text in written]
         else:
             found = self._numbers(written, field)
-        return Respelled(
-            _recode(indices, pa.array(written, pa.string())), pa.array(found, ARROW_TYPES[field.kind]).take(indices)
-        )
+        return Respelled(_recode(indices, written), pa.array(found, ARROW_TYPES[field.kind]).take(indices))
 
     def _numbers(self, written: list[str | None], field: Field) -> list[Any]:
         choice, readings = self.decimal_mark, []
@@ -112,23 +112,25 @@ class Respeller:
             days = pc.replace_substring_regex(values, spelling.TIME_OF_DAY, "").dictionary_encode()
             shortened = self._dates(days.indices.take(indices), days.dictionary, field)
             return shortened._replace(written=pa.DictionaryArray.from_arrays(indices, values))
-        cells = [_read_day(cell, field.earliest_year, self._grid.epoch) for cell in values.to_numpy(False)]
-        texts, *both = zip(*cells, strict=True) if cells else ((), (), ())
-        written, readings = pa.array(texts, pa.string()), np.array(both, np.int64).view("datetime64[D]")
-        days = readings[self._date_order_of(written, readings, field)]
-        dates = pa.array(days.view(np.int64).astype(np.int32), pa.date32(), mask=np.isnat(days))
-        years = np.where(np.isnat(days), NO_YEAR, days.astype("datetime64[Y]").view(np.int64) + 1970).astype(np.int32)
-        return Respelled(_recode(indices, written), dates.take(indices), _recode_years(indices, years))
+        cells, earliest, epoch = values.to_numpy(False).tolist(), field.earliest_year, self._grid.epoch
+        texts, *both = zip(*[_read_day(cell, earliest, epoch) for cell in cells], strict=True) if cells else [()] * 3
+        readings = np.array(both, np.int64).view("datetime64[D]")
+        days = readings[self._date_order_of(texts, readings, field)]
+        unread = np.isnat(days)
+        dates = pa.array(days.view(np.int64).astype(np.int32), mask=unread if unread.any() else None).view(pa.date32())
+        years = np.where(unread, NO_YEAR, days.astype("datetime64[Y]").view(np.int64) + 1970).astype(np.int32)
+        written = _coded(indices, values) if list(texts) == cells else _recode(indices, texts)
+        return Respelled(written, dates.take(indices), _coded(indices, pa.array(years)))
 
-    def _date_order_of(self, written: Any, readings: Any, field: Field) -> int:
+    def _date_order_of(self, written: Sequence[str | None], readings: Any, field: Field) -> int:
         """`readings` holds an array of the values under each order. One example of each kind of evidence is enough."""
         unread = np.isnat(readings)
         differing = (readings[0] != readings[1]) & ~unread.all(axis=0)
         for option in (0, 1):
             for n in np.flatnonzero(differing & unread[1 - option])[:1]:
-                self.date_order.prove(option, field.quote(written[n].as_py()))
+                self.date_order.prove(option, field.quote(str(written[n])))
         for n in np.flatnonzero(differing & ~unread.any(axis=0))[:1]:
-            self.date_order.doubt(field.quote(written[n].as_py()))
+            self.date_order.doubt(field.quote(str(written[n])))
         return self.date_order.best_so_far() if differing.any() else 0
 
 
@@ -153,10 +155,6 @@ def _iso_timestamps(column: Any) -> Respelled | None:
             moments = text.cast(kind).cast(ARROW_TYPES["timestamp"])
             return Respelled(text.dictionary_encode(), moments)
     return None
-
-
-def _recode_years(indices: Any, years: Any) -> Any:
-    return pa.DictionaryArray.from_arrays(indices, pa.array(years), safe=False)
 
 
 def _written(values: Any) -> list[str | None]:

@@ -103,12 +103,12 @@ class Content:
 
 class TextStream:
     def __init__(self, content: Content) -> None:
-        self.content = content
+        self.content, self._limit = content, limits.unpacked_limit(content.size)
         self._start = next(self._blocks(limits.MIB // 4), b"")
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         with self.content.open() as file:
-            packed, limit = file.peek(2).startswith(b"\x1f\x8b"), limits.unpacked_limit(self.content.size)
+            packed, limit = file.peek(2).startswith(b"\x1f\x8b"), self._limit
             reader, total = gzip.GzipFile(fileobj=file) if packed else file, 0
             while block := reader.read(size):
                 total += len(block)

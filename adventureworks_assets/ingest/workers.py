@@ -1,0 +1,80 @@
+"""Reading hundreds of small files in worker processes. Their cost is mostly Python's, which threads cannot share."""
+
+import gc
+import math
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from adventureworks_assets.errors import Refusal
+from adventureworks_assets.ingest.bundling import Bundler
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
+from adventureworks_assets.sources.reading.layout import Reading
+from adventureworks_assets.sources.reading.reader import Reader, Unrelated
+
+CORES = min(os.cpu_count() or 1, 8)
+_FEWEST_FILES = 500
+"""For fewer, starting the workers costs more than they save."""
+_FILES_AT_A_TIME = 250
+_IDLE_SECONDS = 10
+"""After which a worker ends, as it must if the run was killed."""
+
+
+class SmallFile(NamedTuple):
+    number: int
+    name: str
+    path: Path
+    earlier_table: str | None
+
+
+@dataclass
+class Read:
+    tables: dict[int, tuple[str, Reading]] = field(default_factory=dict)
+    """By number. A file is left out unless it is one table and nothing else, and could be read without help."""
+    bundles: list[tuple[list[int], list[Path]]] = field(default_factory=list)
+
+
+def are_worth_it(files: int) -> bool:
+    return CORES > 1 and files >= _FEWEST_FILES
+
+
+def start_workers() -> Executor:
+    """Or gives those that are running."""
+    # Unlike the standard library's, its workers neither fork this process nor run the main script again.
+    from loky import get_reusable_executor
+
+    pool = get_reusable_executor(CORES, timeout=_IDLE_SECONDS, initializer=_prepare, env={"OPENBLAS_NUM_THREADS": "1"})
+    # The first task starts them all.
+    pool.submit(int)
+    return pool
+
+
+def read_in_workers(reader: Reader, files: Sequence[SmallFile], scratch: Path) -> Iterator[Read]:
+    size = math.ceil(len(files) / (CORES * math.ceil(len(files) / (CORES * _FILES_AT_A_TIME))))
+    with start_workers() as pool:
+        yield from pool.map(partial(_read, reader, scratch), (files[n : n + size] for n in range(0, len(files), size)))
+
+
+def _prepare() -> None:
+    # Arrow would import it at the first array.
+    import pandas  # noqa: F401
+
+    gc.freeze()
+
+
+def _read(reader: Reader, scratch: Path, files: Sequence[SmallFile]) -> Read:
+    read = Read()
+    with closing(Bundler[int](lambda *bundle: read.bundles.append(bundle))) as bundler:
+        for number, name, path, earlier_table in files:
+            with suppress(Refusal, Unrelated):
+                contents = reader.identify(name, path, earlier_table)
+                if len(contents.matches) == 1 and not contents.left_alone:
+                    match, copy = contents.matches[0], CopyFiles(scratch / str(number))
+                    read.tables[number] = match.layout.table, reader.read(name, match, number, copy, {})
+                    bundler.add(number, *read.tables[number], copy)
+    return read
