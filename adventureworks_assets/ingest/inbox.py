@@ -1,7 +1,7 @@
 """The sources that a run reads, as one list of files. Generated and real data are kept apart."""
 
-import time
-from concurrent.futures import Executor, Future
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from adventureworks_assets.domain import domain_of
 from adventureworks_assets.errors import Refusal, redact
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.settings import GENERATED_MARKER, is_url
-from adventureworks_assets.sources.base import CANNOT_CONSUME, Entry, Fetched, Source
+from adventureworks_assets.sources.base import CANNOT_CONSUME, Entry, Source, Timed, fetch_timed, fetch_what_can_be
 from adventureworks_assets.sources.opening import is_manifest, open_source
 
 
@@ -32,7 +32,7 @@ class Inbox:
                 self._sources[prefix] = open_source(place, base_url, settings, known or settings.consume, has_lock)
         self.is_web = any(is_manifest(place) for place in places.values() if place)
         self._homes: dict[str, tuple[Source, Entry]] = {}
-        self._prefetched: dict[str, Future[tuple[Fetched | None, float]]] = {}
+        self._prefetching: dict[str, Future[dict[str, Timed]]] = {}
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -43,17 +43,18 @@ class Inbox:
                     raise Refusal(f"Two sources have a file {prefix}{entry.name}. Rename one under [sources].")
         return {name: replace(entry, name=name) for name, (_, entry) in sorted(self._homes.items())}
 
-    def prefetch(self, name: str, target: Path, pool: Executor) -> None:
-        self._prefetched[name] = pool.submit(self._fetch, name, target, None)
+    def prefetch(self, names: Sequence[str], folder: Path, pool: Executor) -> None:
+        fetching = pool.submit(fetch_what_can_be, {name: self._homes[name] for name in names}, folder)
+        self._prefetching |= dict.fromkeys(names, fetching)
 
-    def fetch(self, name: str, target: Path, known_stamp: str | None) -> tuple[Fetched | None, float]:
-        """With the seconds that it took. The file is at `target`, unless it was prefetched."""
-        started = self._prefetched.pop(name, None)
-        return started.result() if started else self._fetch(name, target, known_stamp)
+    def end_prefetching(self) -> None:
+        """So that nothing writes to the lake once its lock is gone."""
+        wait([fetching for fetching in set(self._prefetching.values()) if not fetching.cancel()])
 
-    def _fetch(self, name: str, target: Path, known_stamp: str | None) -> tuple[Fetched | None, float]:
-        (source, entry), started = self._homes[name], time.perf_counter()
-        return source.fetch(entry, target, known_stamp), time.perf_counter() - started
+    def fetch(self, name: str, target: Path, known_stamp: str | None) -> Timed:
+        """The file is at `target`, unless it was prefetched."""
+        prefetched = self._prefetching[name].result() if name in self._prefetching else {}
+        return prefetched.get(name) or fetch_timed(*self._homes[name], target, known_stamp)
 
     def remove(self, name: str, sha256: str) -> None:
         source, entry = self._homes[name]

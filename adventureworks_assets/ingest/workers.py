@@ -1,4 +1,4 @@
-"""Reading hundreds of small files in worker processes. Their cost is mostly Python's, which threads cannot share."""
+"""Worker processes for hundreds of small files. Their cost is mostly Python's, which threads cannot share."""
 
 import gc
 import math
@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.ingest.bundling import Bundler
@@ -17,6 +17,7 @@ from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets.sources.reading.layout import Reading
 from adventureworks_assets.sources.reading.reader import Reader, Unrelated
 
+File = TypeVar("File")
 CORES = min(os.cpu_count() or 1, 8)
 _FEWEST_FILES = 500
 """For fewer, starting the workers costs more than they save."""
@@ -54,10 +55,15 @@ def start_workers() -> Executor:
     return pool
 
 
-def read_in_workers(reader: Reader, files: Sequence[SmallFile], scratch: Path) -> Iterator[Read]:
+def in_shares(files: Sequence[File]) -> list[Sequence[File]]:
+    """As many for each worker."""
     size = math.ceil(len(files) / (CORES * math.ceil(len(files) / (CORES * _FILES_AT_A_TIME))))
+    return [files[n : n + size] for n in range(0, len(files), size)]
+
+
+def read_in_workers(reader: Reader, files: Sequence[SmallFile], scratch: Path) -> Iterator[Read]:
     with start_workers() as pool:
-        yield from pool.map(partial(_read, reader, scratch), (files[n : n + size] for n in range(0, len(files), size)))
+        yield from pool.map(partial(_read, reader, scratch), in_shares(files))
 
 
 def _prepare() -> None:

@@ -2,12 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import translate
 from pathlib import Path
 from typing import Protocol
 
+from adventureworks_assets.errors import LakehouseError
 from adventureworks_assets.settings import variable
 from adventureworks_assets.sources import limits
 
@@ -50,6 +53,24 @@ class Source(Protocol):
 
     def remove(self, entry: Entry, sha256: str) -> None:
         """Delete a file, unless its content is no longer this."""
+
+
+Timed = tuple[Fetched | None, float]
+"""With the seconds that it took."""
+
+
+def fetch_timed(source: Source, entry: Entry, target: Path, known_stamp: str | None) -> Timed:
+    started = time.perf_counter()
+    return source.fetch(entry, target, known_stamp), time.perf_counter() - started
+
+
+def fetch_what_can_be(entries: Mapping[str, tuple[Source, Entry]], folder: Path) -> dict[str, Timed]:
+    """What goes wrong with a file is left for a second try to report."""
+    fetched = {}
+    for n, (name, (source, entry)) in enumerate(entries.items()):
+        with suppress(LakehouseError, OSError):
+            fetched[name] = fetch_timed(source, entry, folder / str(n), None)
+    return fetched
 
 
 def is_hidden(name: str) -> bool:
