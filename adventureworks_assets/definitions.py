@@ -16,6 +16,7 @@ from typing import Any
 import dagster as dg
 
 from adventureworks_assets.assets.bronze import bronze_asset
+from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.assets.serving import serving_assets
 from adventureworks_assets.assets.silver_and_gold import table_asset
 from adventureworks_assets.assets.steps import without_beta_notices
@@ -38,7 +39,7 @@ def build_definitions(project: Project | None = None, **overrides: Any) -> dg.De
     with without_beta_notices():
         # Only the daemon looks at freshness, and working out the schedule's gaps takes a moment.
         assets = list(_assets(project, None if overrides else freshness_policy(settings)))
-    keys = frozenset("/".join(key.path) for asset in assets for key in asset.keys)
+    keys = frozenset(key_text(key) for asset in assets for key in asset.keys)
 
     # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
     lake: Any = overrides.get("lake") or LakeResource.configure_at_launch(project=project)

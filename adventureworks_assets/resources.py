@@ -8,6 +8,7 @@ from datetime import date
 import dagster as dg
 from pydantic import Field
 
+from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.assets.steps import failing_cleanly
 from adventureworks_assets.automation.failures import failures_in
 from adventureworks_assets.automation.sqlite_storage import step_failures
@@ -63,7 +64,7 @@ class PlanResource(dg.ConfigurableResource):
         lake, run, instance = self.lake, context.run, context.instance
         assert run and instance
         # A run of checks alone plans for everything, so that they see the files that wait in the source.
-        selected = frozenset("/".join(key.path) for key in run.asset_selection or ()) or self.asset_keys
+        selected = frozenset(key_text(key) for key in run.asset_selection or ()) or self.asset_keys
         years = years_of(run.tags)
         options = replace(
             lake.options,

@@ -1,13 +1,17 @@
-"""Small text copies that share their files."""
+"""Taking in many files at once: shared text copies, workers, and copies that begin early."""
+
+import shutil
 
 import pytest
 
-from adventureworks_assets.ingest import bundling, intake
+from adventureworks_assets.ingest import bundling, intake, prefetching, workers
 from adventureworks_assets.lake.lake import Lake, load_settings
+from adventureworks_assets.sources.folder import FolderSource
 from adventureworks_assets.sources.reading import copy_files
+from adventureworks_assets.sources.reading.reader import Reader
 from adventureworks_assets.storage import LocalStore, local
 from adventureworks_assets_tests.support.mishaps import harm
-from adventureworks_assets_tests.support.project import sale
+from adventureworks_assets_tests.support.project import SALES_HEADER, Project, sale, write_rows
 
 NEW_SALES = "select order_number, order_quantity from silver.sales where order_number like 'N_' order by all"
 
@@ -87,3 +91,51 @@ def test_bronze_and_each_folder_above_it_reach_the_disk_before_the_ledger_names_
     built.deliver("Sales a.csv", sale("N1"))
     built.run()
     assert built.query(NEW_SALES) == [("N1", 1)]
+
+
+def test_workers_give_what_this_process_gives_and_leave_it_the_files_that_need_help(built, monkeypatch):
+    def deliver(project):
+        for n in range(1, 6):
+            project.deliver(f"Sales {n}.csv", sale(f"N{n}", quantity=n), *[sale(f"B{n}{m}") for m in range(9)])
+        # Its day could be either, so it goes by the others of its series.
+        write_rows(project.source / "Sales 6.csv", [SALES_HEADER, ["6/7/2016", "1/2/2015", *sale("N6")[2:]]])
+        (project.source / "notes.csv").write_text("about,nothing\n1,2\n")
+
+    alone = Project(built.folder / "alone")
+    shutil.copytree(built.source, alone.source)
+    alone.adopt(built.lake)
+    deliver(alone)
+    alone.run()
+
+    read_here, read = [], Reader.read
+    monkeypatch.setattr(Reader, "read", lambda self, name, *more: read_here.append(name) or read(self, name, *more))
+    monkeypatch.setattr(workers, "_FEWEST_FILES", 3)
+    monkeypatch.setattr(workers, "CORES", 2)
+    deliver(built)
+    assert "notes.csv" in built.run()
+    assert (set(read_here), built.tables()) == ({"Sales 6.csv"}, alone.tables())
+    built.cli("verify")
+
+    for n in range(7, 10):
+        built.deliver(f"Sales {n}.csv", sale(f"N{n}"))
+    write_rows(built.source / "Sales 8.csv", [SALES_HEADER[:-1], sale("N8")[:-1]])
+    assert "Sales 8.csv: " in built.refused()
+
+
+def test_a_large_file_is_copied_once_and_again_only_if_that_failed(built, monkeypatch):
+    fetched, fetch, faults = [], FolderSource.fetch, {"Sales b.csv"}
+
+    def fetching(source, entry, *more):
+        fetched.append(entry.name)
+        if entry.name in faults:
+            faults.clear()
+            raise PermissionError
+        return fetch(source, entry, *more)
+
+    monkeypatch.setattr(FolderSource, "fetch", fetching)
+    monkeypatch.setattr(prefetching, "_LARGE_BYTES", 0)
+    built.deliver("Sales a.csv", sale("N1"))
+    built.deliver("Sales b.csv", sale("N2"))
+    built.run()
+    assert sorted(fetched) == ["Sales a.csv", "Sales b.csv", "Sales b.csv"]
+    assert built.query(NEW_SALES) == [("N1", 1), ("N2", 1)]

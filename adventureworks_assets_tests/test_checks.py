@@ -12,6 +12,7 @@ from adventureworks_assets.assets.table import TABLES
 from adventureworks_assets.definitions import build_definitions
 from adventureworks_assets.lake.engine import Engine
 from adventureworks_assets.serving import warehouse
+from adventureworks_assets.sources.reading.copy_files import CopyFiles
 from adventureworks_assets_tests.support.project import sale
 
 
@@ -95,14 +96,12 @@ def test_bronze_stops_a_file_without_a_column(built):
     assert_stopped_by(built, ("bronze/returns", "schema", ["ReturnQuantity of returns is missing"]))
 
 
-def test_bronze_stops_text_that_the_engine_sees_otherwise(built, monkeypatch):
-    def without_region(engine, keys, schema):
-        return read(engine, keys, schema) if schema else read(engine, keys, schema).drop("region")
-
-    read = Engine.read_parquet
-    monkeypatch.setattr(Engine, "read_parquet", without_region)
+def test_bronze_stops_a_text_copy_that_lacks_a_column_or_that_the_engine_sees_otherwise(built, monkeypatch):
+    add, read = CopyFiles.add, Engine.read_parquet
+    monkeypatch.setattr(CopyFiles, "add", lambda copy, own: add(copy, {n: own[n] for n in own if n != "region"}))
+    monkeypatch.setattr(Engine, "read_parquet", lambda *arguments: read(*arguments).limit(3))
     built.append("Territories", [77, "Far", "Away", "Asia"])
-    assert_stopped_by(built, ("bronze/territories", "schema", ["region"]))
+    assert_stopped_by(built, ("bronze/territories", "schema", ["has no region", "the engine finds 3"]))
 
 
 def test_too_many_bad_rows_fail_the_table(built):

@@ -3,10 +3,13 @@ import os
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from adventureworks_assets.errors import Refusal
+from adventureworks_assets.serving import warehouse
 from adventureworks_assets.serving.views import sql_type
+from adventureworks_assets_tests.support.project import sale
 from adventureworks_assets_tests.support.published import DUCKDB1
 
 READ_ALL = """
@@ -45,3 +48,32 @@ def test_the_types_of_earlier_tables_keep_their_names_and_an_unknown_one_is_refu
     assert list(map(sql_type, spark.split())) == sql.split()
     with pytest.raises(Refusal, match="interval day to second cannot be published"):
         sql_type("interval day to second")
+
+
+def test_a_delivery_that_only_adds_rows_loads_only_its_year_and_a_withdrawal_starts_a_new_file(built, monkeypatch):
+    loaded, load = {}, warehouse.load_marts
+
+    def loading(database, config, slices, instance):
+        loaded.update({own.key: list(own.years) for own in slices})
+        load(database, config, slices, instance)
+
+    monkeypatch.setattr(warehouse, "load_marts", loading)
+    before = built.tables()
+    built.deliver("more Sales.csv", sale("N1"))
+    built.run()
+    assert (loaded["gold/daily_sales"], loaded["gold/customer_segments"]) == ([2016], [])
+    assert built.value("select comment from duckdb_views() where view_name = 'fact_sales'")
+    added = built.tables()
+    built.run("--full")
+    assert before != added == built.tables()
+    loaded["gold/daily_sales"] = None
+    built.cli("withdraw", "more Sales.csv")
+    assert (loaded["gold/daily_sales"], built.tables()) == ([], before)
+
+
+def test_a_warehouse_that_someone_changed_is_not_built_upon(built):
+    with duckdb.connect(built.lake / "warehouse.duckdb") as connection:
+        connection.execute("update gold.daily_sales set revenue = 0 where year = 2015")
+    built.deliver("more Sales.csv", sale("N1"))
+    built.run()
+    assert built.value("select sum(revenue) from gold.daily_sales") == built.totals()[0]

@@ -5,9 +5,9 @@ from typing import Any
 
 import dagster as dg
 
+from adventureworks_assets.assets.keys import asset_key
 from adventureworks_assets.assets.metadata import column_schema, delivery_metadata
 from adventureworks_assets.assets.steps import (
-    asset_key,
     check_specs,
     data_version,
     op_options,

@@ -18,6 +18,7 @@ from unittest.mock import patch
 
 import dagster as dg
 
+from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.assets.table import TABLES, Table
 from adventureworks_assets.configuration import TABLE_NAME
 from adventureworks_assets.digest import digest, folder_digest
@@ -109,7 +110,7 @@ def _plain_tables(asset: dg.AssetsDefinition) -> Iterator[Table]:
     """A plain asset is a gold table, unless it says that it returns nothing."""
     stores = any(getattr(output.dagster_type, "display_name", "") != "Nothing" for output in asset.op.outs.values())
     for spec in map(asset.get_asset_spec, sorted(asset.keys)) if stores else ():
-        name = "/".join(spec.key.path)
+        name = key_text(spec.key)
         if list(spec.key.path[:-1]) not in ([], ["gold"]) or not re.fullmatch(TABLE_NAME, spec.key.path[-1]):
             raise Refusal(f'The asset {name} cannot be stored. Give it key_prefix="gold" and a name in lower case.')
         if spec.partitions_def and "partition_expr" not in spec.metadata:

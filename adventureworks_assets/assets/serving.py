@@ -5,7 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from adventureworks_assets.assets.steps import asset_key, check_specs, data_version, op_options, reporting
+from adventureworks_assets.assets.keys import asset_key, key_text
+from adventureworks_assets.assets.steps import check_specs, data_version, op_options, reporting
 from adventureworks_assets.build.fingerprints import DASHBOARD, POSTGRES, WAREHOUSE, serving_version
 from adventureworks_assets.build.outcome import note_published
 from adventureworks_assets.build.plan import Plan, listed
@@ -50,7 +51,7 @@ def _spec(project: Project, key: str, description: str, kind: str, **more: Any) 
 
 
 def _asset(spec: dg.AssetSpec, checks: dict[str, str], step: Step) -> dg.AssetsDefinition:
-    key = "/".join(spec.key.path)
+    key = key_text(spec.key)
 
     @dg.multi_asset(specs=[spec], check_specs=check_specs(key, checks), **op_options(key, spec.description))
     def serving(context: dg.AssetExecutionContext, lake: dg.ResourceParam[Lake], plan: dg.ResourceParam[Plan]) -> Any:

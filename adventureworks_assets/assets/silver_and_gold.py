@@ -6,9 +6,9 @@ from typing import Any
 import dagster as dg
 from pyspark.sql import DataFrame
 
+from adventureworks_assets.assets.keys import asset_key
 from adventureworks_assets.assets.metadata import column_lineage, column_schema
 from adventureworks_assets.assets.steps import (
-    asset_key,
     check_specs,
     data_version,
     op_options,

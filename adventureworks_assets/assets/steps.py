@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from adventureworks_assets.assets.keys import asset_key
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.errors import LakehouseError, Refusal, describe
@@ -20,10 +21,6 @@ NEEDS_A_PERSON = "needs_a_person"
 def without_beta_notices() -> warnings.catch_warnings:
     """Single-run backfills and data versions are beta in Dagster; the pinned version has them."""
     return warnings.catch_warnings(action="ignore", category=dg.BetaWarning)
-
-
-def asset_key(key: str) -> dg.AssetKey:
-    return dg.AssetKey(key.split("/"))
 
 
 def op_options(key: str, description: str | None) -> dict[str, Any]:

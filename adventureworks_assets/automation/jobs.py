@@ -21,6 +21,13 @@ from adventureworks_assets.lake.upkeep import weekly_upkeep
 from adventureworks_assets.resources import effective_day
 from adventureworks_assets.settings import Settings
 
+_DESCRIPTIONS = {
+    "update": "Load what is new, and build what is stale.",
+    "answer": "Answer the changes that are waiting, then bring the lake up to date.",
+    "withdraw": "Take back a file's latest delivery, so that the one before counts again.",
+    "upkeep": "Compact every table, and delete old files and old runs.",
+}
+
 
 class Answer(dg.Config):
     effective: str | None = Field(
@@ -43,18 +50,18 @@ def refresh_job(settings: Settings) -> Any:
 def operator_jobs(settings: Settings) -> list[dg.JobDefinition]:
     """Each starts a run of `refresh` at once, with no backfill."""
 
-    @dg.op(description="Load what is new, and build what is stale.")
+    @dg.op(description=_DESCRIPTIONS["update"])
     def bring_the_lake_up_to_date(context: dg.OpExecutionContext) -> None:
         with _locked(context, settings) as lake:
             _refresh(context, lake, Options())
 
-    @dg.op(description="Answer the changes that are waiting, then bring the lake up to date.")
+    @dg.op(description=_DESCRIPTIONS["answer"])
     def answer_waiting_changes(context: dg.OpExecutionContext, config: Answer) -> None:
         with _locked(context, settings) as lake:
             day = effective_day(config.effective)
             _refresh(context, lake, Options(accept=day is None, effective=day))
 
-    @dg.op(description="Take back a file's latest delivery, so that the one before counts again.")
+    @dg.op(description=_DESCRIPTIONS["withdraw"])
     def withdraw_a_file(context: dg.OpExecutionContext, config: Withdrawal) -> None:
         with _locked(context, settings) as lake:
             withdraw(lake, load_project(lake), config.file, config.undo)
@@ -68,7 +75,7 @@ def operator_jobs(settings: Settings) -> list[dg.JobDefinition]:
 
 
 def upkeep_job(settings: Settings) -> dg.JobDefinition:
-    @dg.op(retry_policy=RETRY_POLICY, description="Compact every table, and delete old files and old runs.")
+    @dg.op(retry_policy=RETRY_POLICY, description=_DESCRIPTIONS["upkeep"])
     def optimize_and_vacuum(context: dg.OpExecutionContext) -> None:
         with _locked(context, settings) as lake:
             context.log.info("\n".join(weekly_upkeep(lake)))
@@ -82,7 +89,7 @@ def _job(name: str, op: dg.OpDefinition, settings: Settings) -> dg.JobDefinition
     # The op stores nothing. The Spark IO manager would take the lake's lock before it.
     resources = {"io_manager": dg.InMemoryIOManager()}
 
-    @dg.job(name=name, description=op.description, resource_defs=resources, run_tags=_time_limit(settings))
+    @dg.job(name=name, description=_DESCRIPTIONS[name], resource_defs=resources, run_tags=_time_limit(settings))
     def job() -> None:
         op()
 

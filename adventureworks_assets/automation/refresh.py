@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import dagster as dg
 
-from adventureworks_assets.assets.steps import asset_key
+from adventureworks_assets.assets.keys import asset_key
 from adventureworks_assets.automation.alerts import STARTED_BY_COMMAND, STARTED_BY_JOB, notify
 from adventureworks_assets.automation.failures import failures_in, summary
 from adventureworks_assets.automation.instance import dagster_home

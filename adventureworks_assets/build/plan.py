@@ -94,7 +94,7 @@ class Plan:
     differences: dict[str, Difference] = field(default_factory=dict)
     sums: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What an input adds up to; all its marts are held to the same."""
-    unique_keys: UniqueKeys = field(default_factory=dict)
+    unique_keys: UniqueKeys = field(default_factory=UniqueKeys)
     blamed: set[int] = field(default_factory=set)
     """The numbers of the deliveries that made a step fail."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.build.fingerprints import (
     DASHBOARD,
     WAREHOUSE,
@@ -56,7 +57,7 @@ def select_assets(lake: Lake, plan: Plan) -> None:
         work = plan.work.get(table.key)
         if table.name in plan.waits or (work and not stops):
             years = set(work.fingerprints if work else ())
-            for key in (*stored_keys(table)[:-1], "/".join(project.asset_key(table.name).path)):
+            for key in (*stored_keys(table)[:-1], key_text(project.asset_key(table.name))):
                 _select(plan, key, years)
             # Bronze's new years are materialized too, empty as they may be.
             if table.from_files and (new_years := years - stored_fingerprints(lake, table.key).keys() - {REST}):
@@ -81,7 +82,7 @@ def _select_plain_assets(lake: Lake, plan: Plan) -> None:
     for asset in project.plain_assets:
         unstored = [key for key in asset.keys if key.path[-1] not in project]
         checked = [] if asset.keys else [spec.asset_key for spec in asset.check_specs]
-        keys = {"/".join(key.path) for key in unstored + checked}
+        keys = {key_text(key) for key in unstored + checked}
         inputs = [plan.fingerprints.get(key.path[-1], plan.fingerprints) for key in sorted(asset.dependency_keys)]
         name, fingerprint = f"asset {asset.op.name}", digest(project.code_version(asset), inputs)
         if not keys or made_from.get(name) == fingerprint:

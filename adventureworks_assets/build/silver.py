@@ -53,8 +53,8 @@ def silver_rows(lake: Lake, plan: Plan, table: Table, work: Work) -> Replace | A
     judged, years = plan.delivered.judged(table.name), lake.settings.years
     accounting = account(lake, plan, table, judged)
     if judged.key_checksum is not None:
-        key = tuple(sorted(plan.delivered.contract(table.name).key))
-        plan.unique_keys[key, sum(delivery.reading.rows for delivery in counting)] = judged.key_checksum
+        read = sum(delivery.reading.rows for delivery in counting)
+        plan.unique_keys.note(plan.delivered.contract(table.name).key, read, judged.key_checksum)
     rows = {
         batch: judged.loaded.where(in_partitions(F.col(YEAR), batch, years)) if table.year_column else judged.loaded
         for batch in batches(lake, plan, table, work)

@@ -1,5 +1,6 @@
 """Which partitions of each table are stale or damaged, and whether to append to them or replace them."""
 
+from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import Fingerprints, fingerprints, partition_of, stored_fingerprints
 from adventureworks_assets.build.plan import Plan, Work
@@ -60,7 +61,7 @@ class _TablePlanner:
         return fingerprints(self._project, ledger or self._lake.ledger, table, inputs)
 
     def _is_selected(self, table: Table, part: int) -> bool:
-        options, key = self._plan.options, "/".join(self._project.asset_key(table.name).path)
+        options, key = self._plan.options, key_text(self._project.asset_key(table.name))
         if not options.selects(key):
             return False
         if options.years is None or part == REST or part in options.years:

@@ -82,6 +82,8 @@ class PublishedTable(BaseModel):
 
 class Publication(BaseModel):
     fingerprint: str
+    lineage: str = ""
+    """Shared by publications between which rows were only added."""
     published_at: datetime
     generated: bool
     tables: dict[str, PublishedTable]
@@ -101,6 +103,8 @@ class Publication(BaseModel):
 
 class Served(BaseModel):
     warehouse: Publication | None = None
+    checksum: str = ""
+    """Of the file that shows it."""
     unconfirmed: list[Publication] = []
     """Noted before the warehouse file is swapped, so that vacuum spares them even after a kill."""
     outputs: dict[str, str] = {}

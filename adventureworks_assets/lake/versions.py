@@ -1,8 +1,11 @@
 """A table's versions, and the table as it was at one of them."""
 
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
+from typing import Any
 
 from deltalake.exceptions import DeltaError
 
@@ -24,18 +27,19 @@ class Version:
 def versions(snapshot: Snapshot) -> list[Version]:
     """Newest first, and no further back than a damaged entry of the log."""
 
-    def is_damaged(entries: int) -> bool:
-        try:
-            return not all("timestamp" in commit for commit in snapshot.delta.history(entries))
-        except DeltaError:
-            return True
+    @cache
+    def history(entries: int) -> list[dict[str, Any]] | None:
+        with suppress(DeltaError):
+            commits = list(snapshot.delta.history(entries))
+            return commits if all("timestamp" in commit for commit in commits) else None
+        return None
 
     entries = snapshot.version + 1
-    if is_damaged(entries):
-        entries = bisect_left(range(1, entries), True, key=is_damaged)
+    if history(entries) is None:
+        entries = bisect_left(range(1, entries), True, key=lambda tried: history(tried) is None)
     return [
         Version(c["version"], datetime.fromtimestamp(c["timestamp"] / 1000, UTC), c["operation"].lower(), build_in(c))
-        for c in snapshot.delta.history(entries)
+        for c in history(entries) or ()
     ]
 
 

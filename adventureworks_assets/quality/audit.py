@@ -133,7 +133,7 @@ class Auditor:
     year_column: str | None = None
     personal: Collection[str] = ()
     """The columns whose values no message may show."""
-    unique_keys: UniqueKeys = field(default_factory=dict)
+    unique_keys: UniqueKeys = field(default_factory=UniqueKeys)
     """Gains each proof, so that a table with the very keys of an earlier one needs none of its own."""
 
     def audit(self, frame: DataFrame, rows: int, dimensions: Mapping[str, DataFrame] | None = None) -> list[Check]:
@@ -142,8 +142,7 @@ class Auditor:
         dangling = {column: self._dangling(frame, column, members) for column, members in (dimensions or {}).items()}
         counted_rows = [(_RULES, each) for each in self._breaking_a_rule(frame)] + list(dangling.items())
         counts = [_counted(name, each, F.count(F.lit(1)), F.lit(0)) for name, each in counted_rows]
-        keys = tuple(sorted(contract.key)), rows
-        proved = self.unique_keys.get(keys) if contract.key else None
+        proved = self.unique_keys.checksum(contract.key, rows)
         if contract.key:
             counts.append(self._distinct_keys(frame, by_checksum=proved is not None))
         # One query finds whether anything is wrong; what is wrong is asked only then.
@@ -153,7 +152,7 @@ class Auditor:
         is_unique = found.get(_KEYS, rows) == rows and proved in (None, checksum)
         repeated = [] if is_unique else self._repeated(frame)
         if contract.key and not repeated:
-            self.unique_keys[keys] = checksum
+            self.unique_keys.note(contract.key, rows, checksum)
         orphans = [
             self._breach(column, f"must be a key of {contract.references[column]}", found[column], each)
             for column, each in dangling.items()

@@ -13,8 +13,19 @@ from adventureworks_assets.quality.bitmaps import BITS, BLOCK, bit, bitmaps, blo
 from adventureworks_assets.quality.contract import ColumnSpec
 
 _HASH, CHECKSUM = "_hash", "_checksum"
-UniqueKeys = dict[tuple[tuple[str, ...], int], int]
-"""By its columns and its number of rows, the checksum of each set of keys that was proved to have no repeat."""
+
+
+class UniqueKeys:
+    """The checksum of each set of keys that was proved to have no repeat, by its columns and its number of rows."""
+
+    def __init__(self) -> None:
+        self._checksums: dict[tuple[frozenset[str], int], int] = {}
+
+    def note(self, key: Sequence[str], rows: int, checksum: int) -> None:
+        self._checksums[frozenset(key), rows] = checksum
+
+    def checksum(self, key: Sequence[str], rows: int) -> int | None:
+        return self._checksums.get((frozenset(key), rows))
 
 
 def key_hash(key: Sequence[ColumnSpec]) -> Column:

@@ -1,9 +1,9 @@
 """Marts into DuckDB, through dagster-duckdb-pyspark's IO manager."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 import pyarrow as pa
@@ -46,18 +46,38 @@ class MartIOManager(DuckDBPySparkIOManager):
         return [MartTypeHandler()]
 
 
+class MartSlice(NamedTuple):
+    """Rows that take the place of some years of a mart, or else of all of it."""
+
+    key: str
+    rows: DataFrame
+    year_column: str = ""
+    years: Sequence[int] = ()
+
+
 def load_marts(
-    database: Path, config: dict[str, Any], marts: Mapping[str, DataFrame], instance: dg.DagsterInstance | None
+    database: Path, config: dict[str, Any], slices: Sequence[MartSlice], instance: dg.DagsterInstance | None
 ) -> None:
-    """Fill the marts' empty tables. The manager empties a table outside a transaction, so no reader
-    may have this file yet."""
+    """The manager deletes the earlier rows outside a transaction, so no reader may have this file yet."""
     manager = MartIOManager(database=str(database), connection_config=config).create_io_manager(None)
     resource_config = {"database": str(database), "connection_config": config}
     # Built once: given none, each output context would set up a whole Dagster instance.
     resources: Any
     with dg.build_resources({}, instance) as resources, ThreadPoolExecutor(4) as pool:
         contexts = [
-            dg.build_output_context(asset_key=key.split("/"), resource_config=resource_config, resources=resources)
-            for key in marts
+            dg.build_output_context(
+                asset_key=own.key.split("/"), resource_config=resource_config, resources=resources, **_partitions(own)
+            )
+            for own in slices
         ]
-        list(pool.map(manager.handle_output, contexts, marts.values()))
+        list(pool.map(manager.handle_output, contexts, [own.rows for own in slices]))
+
+
+def _partitions(own: MartSlice) -> dict[str, Any]:
+    if not (years := list(map(str, own.years))):
+        return {}
+    return {
+        "definition_metadata": {"partition_expr": identifier(own.year_column)},
+        "asset_partitions_def": dg.StaticPartitionsDefinition(years),
+        "asset_partition_key_range": dg.PartitionKeyRange(years[0], years[-1]),
+    }

@@ -1,23 +1,21 @@
 """Building `warehouse.duckdb` aside and swapping it in, so that readers get a finished file."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dagster as dg
 import duckdb
-from pyspark.sql import DataFrame
 
+from adventureworks_assets.lake.checksums import checksum
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Publication, PublishedTable, Served
 from adventureworks_assets.quality.checks import Check, require
-from adventureworks_assets.serving.marts import load_marts
-from adventureworks_assets.serving.views import NESTED, OFFLINE, column_list, identifier, literal, select_all
+from adventureworks_assets.serving.marts import MartSlice, load_marts
+from adventureworks_assets.serving.views import OFFLINE, column_list, identifier, literal, select_all
 from adventureworks_assets.settings import is_url
 
-MART_ROWS = 1_000_000
-"""A larger mart is a view like the facts, so that publishing costs the same at any size."""
 _CONFIG = OFFLINE | {
     # BI tools ship drivers of DuckDB 1.
     "storage_compatibility_version": "v1.0.0",
@@ -27,20 +25,23 @@ _CONFIG = OFFLINE | {
 
 
 def publish_warehouse(
-    lake: Lake, publication: Publication, marts: Mapping[str, DataFrame], instance: dg.DagsterInstance | None = None
+    lake: Lake, publication: Publication, marts: Collection[str], anew: bool, instance: dg.DagsterInstance | None = None
 ) -> Check:
-    """Given the run's `instance`, the marts' IO manager need not set up one of its own."""
-    # Only a view keeps the type of a nested column.
-    marts = {key: frame for key, frame in marts.items() if NESTED not in publication.tables[key].columns.values()}
+    """`marts` are copied in. Given the run's `instance`, their IO manager need not set up one of its own."""
     _mirror(lake, publication)
     aside = lake.scratch() / lake.warehouse_path.name
+    had = {} if anew else _start_from_published(lake, publication, aside)
+    changed = {key: own for key, own in publication.tables.items() if key not in had or had[key].files != own.files}
     with duckdb.connect(aside, config=_CONFIG) as connection, ThreadPoolExecutor(1) as pool:
-        _create_tables(connection, publication, marts)
-        loading = pool.submit(load_marts, aside, _CONFIG, marts, instance)
-        _create_views(
-            connection,
-            {key: table for key, table in publication.tables.items() if key not in marts},
-            lake.settings.home,
+        if not had:
+            _create_tables(connection, publication, marts)
+        slices = [_slice(lake, key, had.get(key)) for key in marts if key in changed]
+        loading = pool.submit(load_marts, aside, _CONFIG, slices, instance)
+        _create_views(connection, {key: own for key, own in changed.items() if key not in marts}, lake.settings.home)
+        connection.execute(
+            "create or replace table main.publication as "
+            "select ?::timestamp as published_at_utc, ? as generated_sample",
+            [publication.published_at.replace(tzinfo=None), publication.generated],
         )
         loading.result()
         check = _check(connection, publication)
@@ -50,9 +51,31 @@ def publish_warehouse(
     lake.save(served.model_copy(update={"unconfirmed": [*served.unconfirmed[-3:], publication]}))
     # A log left by a client that wrote to the earlier file must not be replayed on this one.
     lake.home.delete([f"{aside.name}.wal"])
+    served = Served(warehouse=publication, checksum=checksum(aside.open("rb")), outputs=served.outputs)
     lake.home.put(aside.name, aside, durable=True)
-    lake.save(Served(warehouse=publication, outputs=served.outputs))
+    lake.save(served)
     return check
+
+
+def _start_from_published(lake: Lake, publication: Publication, aside: Path) -> dict[str, PublishedTable]:
+    """Copy the published file if it will do, and give the tables that it holds."""
+    served = lake.load(Served)
+    if served.warehouse and served.warehouse.lineage == publication.lineage and lake.warehouse_path.is_file():
+        if checksum(shutil.copyfile(lake.warehouse_path, aside).open("rb")) == served.checksum:
+            return served.warehouse.tables
+        aside.unlink()
+    return {}
+
+
+def _slice(lake: Lake, key: str, had: PublishedTable | None) -> MartSlice:
+    snapshot = lake.tables.get(key)
+    assert snapshot
+    if not (had and snapshot.year_column):
+        return MartSlice(key, lake.engine.table(snapshot))
+    now = snapshot.files
+    years = sorted(year for year in {*now, *had.files} if now.get(year) != had.files.get(year))
+    files = [file for file in snapshot.data_files if file.year in years]
+    return MartSlice(key, lake.engine.table(snapshot, files), snapshot.year_column, years)
 
 
 def check_warehouse(lake: Lake, publication: Publication) -> Check:
@@ -71,10 +94,6 @@ def _create_tables(connection: duckdb.DuckDBPyConnection, publication: Publicati
     for key in marts:
         table = publication.tables[key]
         _create(connection, "table", key, table, f"({column_list(table)})")
-    connection.execute(
-        "create table main.publication as select ?::timestamp as published_at_utc, ? as generated_sample",
-        [publication.published_at.replace(tzinfo=None), publication.generated],
-    )
     connection.commit()
 
 
@@ -87,7 +106,7 @@ def _create_views(connection: duckdb.DuckDBPyConnection, tables: Mapping[str, Pu
 
 def _create(connection: duckdb.DuckDBPyConnection, kind: str, key: str, table: PublishedTable, body: str) -> None:
     name = identifier(*key.split("/"))
-    statements = [f"create {kind} {name} {body}"]
+    statements = [f"create or replace {kind} {name} {body}"]
     # Each comment is a statement of its own, so only what analysts open gets them.
     if key.startswith("gold/"):
         columns = {f"column {name}.{identifier(column)}": text for column, text in table.column_descriptions.items()}

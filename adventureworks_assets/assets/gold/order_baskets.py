@@ -43,7 +43,7 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     """The one table that groups all lines by order, which costs more than any mart."""
     baskets = Baskets(dim_product)
     # Only products that were sold get a bit, since each word takes memory for every order.
-    sold = dict(fact_sales.groupBy("product_key").count().collect())
+    sold = dict[int, int](fact_sales.groupBy("product_key").count().collect())
     own = [f"products_{n}" for n in range(min(len(sold), MOST_PRODUCTS - 1) // 64 + 1)]
     listed = baskets.products.where(F.col("product_key").isin(*sold)) if len(sold) < MOST_PRODUCTS else baskets.products
     ranked = listed.withColumn("place", rank_by("product_key") % MOST_PRODUCTS)
