@@ -1,6 +1,7 @@
 """Writing a table's next version to files that no reader sees."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pyspark.sql.functions as F
@@ -44,14 +45,18 @@ class Stager:
     table: Table
     contract: Contract
 
-    def replace(self, before: Snapshot | None, rows: Replace) -> Staged:
-        table, years, new = self.table, self.lake.settings.years, []
-        for batch, result in rows.frames.items():
-            frame = self._conforming(result)
+    def replace(self, before: Snapshot | None, rows: Replace, at_once: int) -> Staged:
+        table, years = self.table, self.lake.settings.years
+
+        def write(batch: frozenset[int], frame: DataFrame) -> list[DataFile]:
             # Silver was given only the batch's rows. Gold also makes some for other years, from whole inputs.
             if table.year_column and not table.from_files:
                 frame = frame.where(in_partitions(F.col(table.year_column), batch, years))
-            new += self._write(frame, next(iter(batch)) if len(batch) == 1 else None)
+            return self._write(frame, next(iter(batch)) if len(batch) == 1 else None)
+
+        with ThreadPoolExecutor(at_once) as pool:
+            written = pool.map(write, rows.frames, map(self._conforming, rows.frames.values()))
+            new = [file for files in written for file in files]
         if before is None:
             return Staged(new, [], None, 0)
         replaced = frozenset[int]().union(*rows.frames)

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build import auditing
+from adventureworks_assets.build.batches import keeps_rows
 from adventureworks_assets.build.difference import difference
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
 from adventureworks_assets.build.plan import Difference, Plan, RowChange
@@ -51,7 +52,8 @@ class _TableWrite:
             if isinstance(rows, Append):
                 staged = stager.append(auditing.stored(lake, table.key), rows)
             else:
-                staged = stager.replace(self._before, rows)
+                # A second batch fills the gaps of the first, unless each holds its groups in memory.
+                staged = stager.replace(self._before, rows, at_once=2 if keeps_rows(plan.project, table) else 1)
             frame = lake.engine.read(staged.new, contract.struct, table.year_column)
             differing = pool.submit(self._difference, staged, frame)
             figures, checks = auditing.audit(lake, plan, table, contract, frame, staged.new, expecting.result())
