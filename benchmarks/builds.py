@@ -59,9 +59,12 @@ def build(scale: int, peers: list[str], repeat: int, spark: str) -> None:
                 earlier = fresh("release", scaled(scale))
                 for what in ("a full build", "nothing new"):
                     costs[what][name].append(release(earlier, "run", "--spark", spark))
+                if "dbt" in peers:
+                    new_day(arrivals(earlier), scale)
+                    costs["a new day"][name].append(release(earlier, "run"))
             else:
                 costs["a full build"][name].append(peer(name, scaled(scale)))
-            if name == "dbt" and scale > 1:
+            if name == "dbt":
                 _deliveries(project, scale, costs)
     for what, by_name in costs.items():
         own = report(f"x{scale} {what}: ours", typical(by_name.pop("ours")))
