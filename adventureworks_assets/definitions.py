@@ -1,13 +1,14 @@
 """The one set of definitions behind the UI, `dagster` commands and `adventureworks run`.
 
 a table           one file in assets/silver/ or assets/gold/: a pandera model, and a function of frames
-its asset         assets/silver_and_gold.py; before and after it, assets/bronze.py and assets/serving.py
+its asset         assets/silver_and_gold.py gives it years and checks; around it, assets/bronze.py and serving.py
 its checks        follow from the model; build/auditing.py names and runs them
 the IO manager    io_manager.py: loads partitions, and stores a frame by write, audit, publish
 the resources     resources.py: the lake, and the run's plan of what to skip, append or replace
 the sensor        automation/sensors.py, beside jobs.py and schedules.py
 
-To add a table, copy a file in assets/gold/, such as daily_sales.py. docs/making-it-yours.md has the options.
+To add a table, put a file in assets/gold/, where assets/loading.py finds it. dim_territory.py is a plain one, and
+docs/making-it-yours.md has the options. The package's `defs` are what `build_definitions()` gives.
 """
 
 from collections.abc import Iterator
@@ -32,18 +33,18 @@ from adventureworks_assets.project import Project
 from adventureworks_assets.resources import LakeResource, PlanResource
 
 
-def build_definitions(project: Project | None = None, **overrides: Any) -> dg.Definitions:
-    """`overrides` take the place of resources: the command brings the `lake` that it has locked, and its `plan`."""
+def build_definitions(project: Project | None = None, lake: Any = None, plan: Any = None) -> dg.Definitions:
+    """The command brings the `lake` that it has locked, and its `plan`, in place of those resources."""
     project = project or load_project(Lake(load_settings()))
     settings = project.settings
     with without_beta_notices():
-        # Only the daemon looks at freshness, and working out the schedule's gaps takes a moment.
-        assets = list(_assets(project, None if overrides else freshness_policy(settings)))
+        # A run that is planned already has no use for freshness, and working it out takes a moment.
+        assets = list(_assets(project, None if plan else freshness_policy(settings)))
     keys = frozenset(key_text(key) for asset in assets for key in asset.keys)
 
     # Dagster makes a resource that is configured at launch once a run, and hands it to all that depend on it.
-    lake: Any = overrides.get("lake") or LakeResource.configure_at_launch(project=project)
-    plan: Any = overrides.get("plan") or PlanResource.configure_at_launch(lake=lake, project=project, asset_keys=keys)
+    lake = lake or LakeResource.configure_at_launch(project=project)
+    plan = plan or PlanResource.configure_at_launch(lake=lake, project=project, asset_keys=keys)
     refresh, upkeep = refresh_job(settings), upkeep_job(settings)
     return dg.Definitions(
         assets=assets,

@@ -66,7 +66,7 @@ class SparkIOManager(dg.ConfigurableIOManager):
         except ChecksFailed as failed:
             # The step ends here, and cannot yield them any more. A plain asset has declared none of them.
             for check in failed.checks if table.transform else ():
-                step.instance.report_runless_asset_event(evaluation(table.key, check))
+                step.instance.report_runless_asset_event(evaluation(table.key, check.comparing(run_id=run_id)))
             raise
 
 

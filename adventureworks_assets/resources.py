@@ -1,6 +1,6 @@
 """The lake and the run's plan as Dagster resources."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
@@ -19,11 +19,15 @@ from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.partitions import years_of
 from adventureworks_assets.project import Project
+from adventureworks_assets.settings import Settings
 
 
 class ConfiguredLake(Lake):
-    options: Options
-    """What the run's configuration asks of the plan."""
+    """With what the run's configuration, which is documented under the resource `lake`, asks of the plan."""
+
+    def __init__(self, settings: Settings, report: Callable[[str], None], dry_run: bool, options: Options) -> None:
+        super().__init__(settings, report, dry_run)
+        self.options = options
 
 
 class LakeResource(dg.ConfigurableResource):
@@ -40,15 +44,14 @@ class LakeResource(dg.ConfigurableResource):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Lake]:
         assert context.log and context.run
-        lake = ConfiguredLake(self.project.settings, context.log.info, dry_run=_only_checks(context.run))
-        lake.options = Options(
+        options = Options(
             full=self.full,
             accept=self.accept,
             effective=effective_day(self.effective),
             settled_only=self.settled_only,
             rebuild=not self.stale_only,
         )
-        with lake.lock():
+        with ConfiguredLake(self.project.settings, context.log.info, _only_checks(context.run), options).lock() as lake:
             yield lake
 
 

@@ -89,6 +89,20 @@ def test_order_counts_tell_apart_more_subcategories_than_a_word_has_bits(subcate
     assert rows(counts, "subcategory_name orders") == [*[(f"{n:03}", 1) for n in sold], ("All", 1), ("All", 1)]
 
 
+def test_whether_an_order_passes_for_irregular_does_not_depend_on_other_orders():
+    """An append takes off what the touched orders gave, which it works out from them alone."""
+    names = "'Bikes' as category_name", "'Road' as subcategory_name"
+    catalogue = (
+        open_session(Settings.load()).range(600).selectExpr("id as product_key", "1 product_category_key", *names)
+    )
+    order = facts(*[line("SO1", product=product) for product in (1, 513)])
+    others = facts(line("SO2", FEB)).drop("product_key").crossJoin(catalogue.select("product_key"))
+    alone, among = (
+        orders_of(sales, catalogue)[0].where("month(month_start) = 1") for sales in (order, order.unionByName(others))
+    )
+    assert rows(alone, "is_irregular orders") == rows(among, "is_irregular orders") == [(True, 1)]
+
+
 @pytest.mark.parametrize("prefix", ["SO", "web-"])
 def test_split_orders_are_those_in_several_months_years_or_territories(prefix):
     whole = [line(f"{prefix}1"), line(f"{prefix}1", JAN.replace(day=9), product=2, customer=2), line(f"{prefix}2", FEB)]

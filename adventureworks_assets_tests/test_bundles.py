@@ -1,5 +1,6 @@
 """Taking in many files at once: shared text copies, workers, and copies that begin early."""
 
+import os
 import shutil
 
 import pytest
@@ -138,4 +139,14 @@ def test_a_large_file_is_copied_once_and_again_only_if_that_failed(built, monkey
     built.deliver("Sales b.csv", sale("N2"))
     built.run()
     assert sorted(fetched) == ["Sales a.csv", "Sales b.csv", "Sales b.csv"]
+    assert built.query(NEW_SALES) == [("N1", 1), ("N2", 1)]
+
+
+def test_files_are_read_here_if_a_worker_dies(built, monkeypatch):
+    monkeypatch.setattr(workers, "_FEWEST_FILES", 2)
+    monkeypatch.setattr(workers, "CORES", 2)
+    monkeypatch.setattr("adventureworks_assets.ingest.inbox.fetch_what_can_be", lambda *_: os._exit(9))
+    built.deliver("Sales a.csv", sale("N1"))
+    built.deliver("Sales b.csv", sale("N2"))
+    built.run()
     assert built.query(NEW_SALES) == [("N1", 1), ("N2", 1)]

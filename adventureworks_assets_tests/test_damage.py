@@ -12,7 +12,7 @@ from deltalake import DeltaTable, write_deltalake
 from adventureworks_assets.cli.main import adventureworks
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.lake.delta import Commit, DataFile
-from adventureworks_assets.lake.lake import LEDGER, LEDGER_COPY, Lake
+from adventureworks_assets.lake.lake import LEDGER, LEDGER_COPY, Lake, load_settings
 from adventureworks_assets.lake.records import Build, Partition
 from adventureworks_assets.lake.upkeep import vacuum
 from adventureworks_assets.lake.versions import readable_as_of, versions
@@ -152,3 +152,12 @@ def test_vacuum_spares_the_published_files_when_their_log_entries_have_expired(b
     with Lake(Settings(lake=str(built.lake))).lock() as lake:
         assert len(vacuum(lake, lake.tables.get("silver/returns"), hours=0)) == 1
     assert built.tables() == clean_tables
+
+
+def test_a_copy_of_a_year_s_folder_inside_its_table_is_not_read(built):
+    folder = built.lake / "gold/fact_sales"
+    for copy in ("order_year=2015.bak", "order_year=2016/old"):
+        shutil.copytree(folder / "order_year=2015", folder / copy)
+    with built.active():
+        lake = Lake(load_settings())
+        assert lake.engine.table(lake.tables.get("gold/fact_sales")).count() == built.totals()[3]

@@ -99,3 +99,22 @@ def test_the_ui_ends_with_its_servers_and_its_run(project):
 def test_the_ui_refuses_a_port_that_is_taken(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use. Choose another with --port" in project.refused("ui", "--port", taken.getsockname()[1])
+
+
+def test_workers_end_with_a_run_that_is_killed(project):
+    program = """
+import time
+from adventureworks_assets.ingest import workers
+
+with workers.running() as pool:
+    pool.submit(int).result()
+    pool.submit(time.sleep, 600)
+    print("ready", flush=True)
+    time.sleep(600)
+"""
+    process = project.start("python", "-c", program)
+    assert process.stdout.readline() == "ready\n"
+    assert psutil.Process(process.pid).children()
+    process.kill()
+    # They hold the pipe, so it closes only once all have gone.
+    process.communicate(timeout=60)

@@ -106,6 +106,7 @@ TABLES: WeakKeyDictionary[dg.AssetsDefinition, Table] = WeakKeyDictionary()
 
 
 def _declare(layer: Any, transform: Transform, contract: Contract, **options: Any) -> dg.AssetsDefinition:
+    """An asset that can be called on frames. The definitions hold it as `table_asset` has fitted it to the lake."""
     name, parameters = transform.__name__, tuple(inspect.signature(transform).parameters)
     ins = {parameters[0]: dg.AssetIn(["bronze", name])} if layer == "silver" else None
     asset = dg.asset(key=[layer, name], ins=ins, description=contract.grain)(transform)

@@ -1,7 +1,7 @@
 """The sources that a run reads, as one list of files. Generated and real data are kept apart."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -47,13 +47,14 @@ class Inbox:
         fetching = pool.submit(fetch_what_can_be, {name: self._homes[name] for name in names}, folder)
         self._prefetching |= dict.fromkeys(names, fetching)
 
-    def end_prefetching(self) -> None:
-        """So that nothing writes to the lake once its lock is gone."""
-        wait([fetching for fetching in set(self._prefetching.values()) if not fetching.cancel()])
+    def cancel_prefetching(self) -> None:
+        for fetching in self._prefetching.values():
+            fetching.cancel()
 
     def fetch(self, name: str, target: Path, known_stamp: str | None) -> Timed:
         """The file is at `target`, unless it was prefetched."""
-        prefetched = self._prefetching[name].result() if name in self._prefetching else {}
+        fetching = self._prefetching.get(name)
+        prefetched = fetching.result() if fetching and not fetching.exception() else {}
         return prefetched.get(name) or fetch_timed(*self._homes[name], target, known_stamp)
 
     def remove(self, name: str, sha256: str) -> None:

@@ -1,8 +1,8 @@
 """What the command can begin while it imports Dagster, which takes one core for seconds: above all, copying."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 
 from adventureworks_assets.configuration import matches
@@ -20,25 +20,24 @@ _MOST_BYTES = 4096 * MIB
 @contextmanager
 def prefetching(lake: Lake) -> Iterator[Inbox | None]:
     """With the lake's lock. None if the source cannot be listed, which the plan then finds and reports."""
-    inbox = None
-    with ThreadPoolExecutor(2) as threads:
+    with ExitStack() as running:
+        inbox = None
         with suppress(LakehouseError):
-            listed, seen = Inbox(lake, has_lock=not lake.dry_run), lake.ledger.files
-            if new := [e for e in listed.entries.values() if e.name not in seen or seen[e.name].stamp != e.stamp]:
-                _begin(lake, listed, new, threads)
-            inbox = listed
-        try:
-            yield inbox
-        finally:
-            if inbox:
-                inbox.end_prefetching()
+            opened, seen = Inbox(lake, has_lock=not lake.dry_run), lake.ledger.files
+            # A manifest tells no sizes, and one that cannot be reached is not to be waited for twice.
+            entries = () if opened.is_web else opened.entries.values()
+            if new := [e for e in entries if e.name not in seen or seen[e.name].stamp != e.stamp]:
+                _begin(lake, opened, new, running)
+            inbox = opened
+        yield inbox
 
 
-def _begin(lake: Lake, inbox: Inbox, new: list[Entry], threads: Executor) -> None:
+def _begin(lake: Lake, inbox: Inbox, new: list[Entry], running: ExitStack) -> None:
     ignored = lake.settings.configuration.ignore
     likely = [entry for entry in new if DATA_FILE.search(entry.name) and not matches(entry.name, ignored)]
     sizes = accumulate(entry.size for entry in likely)
     chosen = [entry for entry, size in zip(likely, sizes, strict=True) if size <= _MOST_BYTES]
+    threads = running.enter_context(ThreadPoolExecutor(2))
     for entry in (entry for entry in chosen if entry.size > _LARGE_BYTES):
         inbox.prefetch([entry.name], lake.scratch(), threads)
 
@@ -46,6 +45,9 @@ def _begin(lake: Lake, inbox: Inbox, new: list[Entry], threads: Executor) -> Non
     from adventureworks_assets.lake.session import start_early
 
     small = [entry.name for entry in chosen if entry.path and entry.size <= _LARGE_BYTES]
-    for names in workers.in_shares(small) if workers.are_worth_it(len(small)) else ():
-        inbox.prefetch(names, lake.scratch(), workers.start_workers())
+    if workers.are_worth_it(len(small)):
+        pool = running.enter_context(workers.running())
+        for names in workers.in_shares(small):
+            inbox.prefetch(names, lake.scratch(), pool)
+    running.callback(inbox.cancel_prefetching)
     start_early(lake.settings)

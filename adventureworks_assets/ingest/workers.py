@@ -3,11 +3,13 @@
 import gc
 import math
 import os
+import threading
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import closing, suppress
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -22,8 +24,6 @@ CORES = min(os.cpu_count() or 1, 8)
 _FEWEST_FILES = 500
 """For fewer, starting the workers costs more than they save."""
 _FILES_AT_A_TIME = 250
-_IDLE_SECONDS = 10
-"""After which a worker ends, as it must if the run was killed."""
 
 
 class SmallFile(NamedTuple):
@@ -44,15 +44,24 @@ def are_worth_it(files: int) -> bool:
     return CORES > 1 and files >= _FEWEST_FILES
 
 
-def start_workers() -> Executor:
-    """Or gives those that are running."""
+@cache
+def _pool() -> Executor:
     # Unlike the standard library's, its workers neither fork this process nor run the main script again.
-    from loky import get_reusable_executor
+    from loky import ProcessPoolExecutor, cpu_count
 
-    pool = get_reusable_executor(CORES, timeout=_IDLE_SECONDS, initializer=_prepare, env={"OPENBLAS_NUM_THREADS": "1"})
-    # The first task starts them all.
-    pool.submit(int)
-    return pool
+    variables = {"OPENBLAS_NUM_THREADS": "1"}
+    return ProcessPoolExecutor(min(CORES, cpu_count()), initializer=_prepare, initargs=(os.getpid(),), env=variables)
+
+
+@contextmanager
+def running() -> Iterator[Executor]:
+    """Within another such block, the same workers. They end with the inner one."""
+    pool = _pool()
+    try:
+        yield pool
+    finally:
+        _pool.cache_clear()
+        pool.shutdown()
 
 
 def in_shares(files: Sequence[File]) -> list[Sequence[File]]:
@@ -62,14 +71,21 @@ def in_shares(files: Sequence[File]) -> list[Sequence[File]]:
 
 
 def read_in_workers(reader: Reader, files: Sequence[SmallFile], scratch: Path) -> Iterator[Read]:
-    with start_workers() as pool:
+    """Should a worker die, its files and the rest are left out too."""
+    with running() as pool, suppress(BrokenExecutor):
         yield from pool.map(partial(_read, reader, scratch), in_shares(files))
 
 
-def _prepare() -> None:
+def _prepare(parent: int) -> None:
     # Arrow would import it at the first array.
     import pandas  # noqa: F401
 
+    def end_with_the_run() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_run, daemon=True).start()
     gc.freeze()
 
 

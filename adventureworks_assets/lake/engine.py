@@ -47,6 +47,7 @@ class Engine:
     def __init__(self, settings: Settings, store: Store, work: str) -> None:
         self._settings, self._store, self._work = settings, store, work
         self.is_embedded = settings.spark == "embedded"
+        self._known_by_name: dict[tuple[str, frozenset[str]], bool] = {}
 
     @cached_property
     def spark(self) -> SparkSession:
@@ -89,14 +90,20 @@ class Engine:
         reader, years = self.spark.read.schema(schema), by_year(files)
         if not self.is_embedded:
             return [reader.option("basePath", self.url(root)).parquet(*[self.url(file.key) for file in files])]
-        # Sail reads those names only as it lists the table. A file is then chosen by its own, so that must be unique.
-        if len(years) > 1 and REST not in years and all(is_sealed(file.key) for file in files):
-            names = ",".join(file.key.rpartition("/")[2] for file in files)
-            return [reader.option("pathGlobFilter", f"{{{names}}}").parquet(self.url(root) + "/")]
+        names = frozenset(_name(file.key) for file in files)
+        if len(years) > 1 and REST not in years and self._are_known_by_name(root, names):
+            return [reader.option("pathGlobFilter", f"{{{','.join(names)}}}").parquet(self.url(root) + "/")]
         stored = T.StructType([field for field in schema if field.name != year_column])
         return [
             self.read_parquet(keys, stored).select("*", F.lit(year).alias(year_column)) for year, keys in years.items()
         ]
+
+    def _are_known_by_name(self, root: str, names: frozenset[str]) -> bool:
+        """Sail reads the folders' names only as it lists a table, and then takes any file with one of these."""
+        if (root, names) not in self._known_by_name:
+            found = sorted(_name(file.key) for file in self._store.files(root) if _name(file.key) in names)
+            self._known_by_name[root, names] = found == sorted(filter(is_sealed, names))
+        return self._known_by_name[root, names]
 
     def read_parquet(self, keys: Sequence[str], schema: T.StructType) -> DataFrame:
         if not keys:
@@ -147,6 +154,10 @@ class Engine:
     def keep_files(self, frame: DataFrame, ranged: Sequence[str] = ()) -> tuple[DataFrame, list[DataFile]]:
         files = self.write(frame, ranged=ranged)
         return self.read(files, schema_of(frame)), files
+
+
+def _name(key: str) -> str:
+    return key.rpartition("/")[2]
 
 
 def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:

@@ -116,7 +116,8 @@ def reconciled(table: str, years: Collection[Figures], expected: Mapping[str, An
 
 
 def _counted(name: str, rows: DataFrame, count: Column, checksum: Column) -> DataFrame:
-    return rows.agg(count.cast("long").alias("count"), checksum.cast("long").alias(CHECKSUM), F.lit(name).alias("what"))
+    count, checksum = (F.coalesce(own, F.lit(0)).cast("long") for own in (count, checksum))
+    return rows.agg(count.alias("count"), checksum.alias(CHECKSUM), F.lit(name).alias("what"))
 
 
 def _added_up(counts: list[DataFrame]) -> tuple[Counter[str], int]:
@@ -149,7 +150,7 @@ class Auditor:
         found, checksum = _added_up(counts if rows else [])
         broken = self._broken_rules(frame) if _RULES in found else []
         # As many hashes as rows prove the key unique.
-        is_unique = found.get(_KEYS, rows) == rows and proved in (None, checksum)
+        is_unique = not contract.key or (found[_KEYS] == rows and proved in (None, checksum))
         repeated = [] if is_unique else self._repeated(frame)
         if contract.key and not repeated:
             self.unique_keys.note(contract.key, rows, checksum)

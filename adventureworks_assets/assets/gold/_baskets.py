@@ -29,8 +29,9 @@ def together(words: list[str]) -> list[Column]:
 
 class Baskets:
     def __init__(self, dim_product: DataFrame) -> None:
-        subcategories = dim_product.select(*SUBCATEGORY).distinct().collect()
-        self._digest = digest(sorted(str(row[:]) for row in subcategories))[:8]
+        subcategories = dim_product.groupBy(*SUBCATEGORY).count().collect()
+        self.product_count = sum(row["count"] for row in subcategories)
+        self._digest = digest(sorted(str(row[:-1]) for row in subcategories))[:8]
         self.words = [f"word_{n}" for n in range(len(subcategories) // 64 + 1)]
         ranked = dim_product.select("product_key", *SUBCATEGORY, rank_by(*SUBCATEGORY).alias("place"))
         self.products = ranked.withColumns(as_words(F.col("place"), self.words))

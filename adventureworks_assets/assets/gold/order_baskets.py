@@ -8,7 +8,7 @@ from adventureworks_assets.quality.vocabulary import ADDS_UP, Boolean, Date, Int
 
 ORDER = made_from("fact_sales.order_number", "fact_sales.order_id")
 MOST_PRODUCTS = 512
-"""Past so many sold, some share a bit. An order with two of those passes for irregular, which costs only time."""
+"""Past so many, some share a bit. An order with two of those passes for irregular, which costs only time."""
 _PARTITION_LINES = 150_000
 """The orders of so many fit in a processor's cache."""
 
@@ -27,7 +27,7 @@ class OrderBaskets(pa.DataFrameModel):
         metadata=ORDER,
         description="In its year, the order has no line 1, a product twice, "
         "or several days, customers or territories. "
-        "Past 512 products sold, two may pass for one.",
+        "Past 512 products, two may pass for one.",
     )
     order_key: Long = pa.Field(
         metadata=ORDER, description="Of an irregular order, a number for it and its year; else 0."
@@ -42,11 +42,13 @@ class OrderBaskets(pa.DataFrameModel):
 def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     """The one table that groups all lines by order, which costs more than any mart."""
     baskets = Baskets(dim_product)
-    # Only products that were sold get a bit, since each word takes memory for every order.
     sold = dict[int, int](fact_sales.groupBy("product_key").count().collect())
-    own = [f"products_{n}" for n in range(min(len(sold), MOST_PRODUCTS - 1) // 64 + 1)]
-    listed = baskets.products.where(F.col("product_key").isin(*sold)) if len(sold) < MOST_PRODUCTS else baskets.products
-    ranked = listed.withColumn("place", rank_by("product_key") % MOST_PRODUCTS)
+    listed, bits = baskets.products, MOST_PRODUCTS
+    # Each word takes memory for every order. But where products share a bit, which do must not depend on the sales.
+    if baskets.product_count <= MOST_PRODUCTS:
+        listed, bits = listed.where(F.col("product_key").isin(*sold)), max(len(sold), 1)
+    own = [f"products_{n}" for n in range((bits - 1) // 64 + 1)]
+    ranked = listed.withColumn("place", rank_by("product_key") % bits)
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
     # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
     sale = F.xxhash64("order_date", "customer_key", "territory_key")
