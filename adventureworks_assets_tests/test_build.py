@@ -1,5 +1,6 @@
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -186,3 +187,30 @@ def test_help_imports_no_engine():
 
 def test_the_data_dictionary_is_current():
     assert (ROOT / "docs/data-dictionary.md").read_text() == data_dictionary(), "Run: make docs"
+
+
+def test_the_closing_figures_count_an_order_in_several_months_once(built):
+    days = "6/15/2016", "6/16/2016", "7/15/2016", "1/15/2017"
+    built.deliver("more Sales.csv", *[sale("N1", day, line=n) for n, day in enumerate(days, 1)])
+    assert re.search(r"Orders ([\d,]+)", built.run())[1] == f"{built.totals()[2]:,}"
+
+
+def test_the_run_that_publishes_reports_what_an_unfinished_one_built(built, monkeypatch):
+    built.deliver("more Sales.csv", sale("N1"), sale("N2"))
+    with monkeypatch.context() as patch:
+        patch.setattr("adventureworks_assets.serving.warehouse.load_marts", lambda *_: None)
+        built.refused()
+    output = built.run()
+    assert re.search(rf"gold.fact_sales +{built.totals()[3]:,} +2\n", output) and "revenue before" in output
+
+
+def test_a_file_is_not_read_like_its_series_against_the_date_in_its_name(built):
+    def deliver(name, order, day):
+        built.deliver(name, [day, "1/1/2015", *sale(order)[2:]])
+
+    deliver("Sales_2016-06-15.csv", "N1", "6/15/2016")
+    deliver("Sales_2016-07-03.csv", "N2", "3/7/2016")
+    assert "Sales_2016-07-03.csv: '3/7/2016' could have" in built.refused()
+    deliver("Sales_2016-07-03.csv", "N2", "7/3/2016")
+    built.run()
+    assert built.value("select order_date::text from silver.sales where order_number = 'N2'") == "2016-07-03"

@@ -16,11 +16,18 @@ def _write_sample(folder: Path, first_year: int) -> None:
 
 
 def _headline(publication: Publication, home: Path) -> dict[str, str]:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    files = (home / key for keys in publication.tables["gold/monthly_sales"].files.values() for key in keys)
-    months = [month for file in files for month in pq.ParquetFile(file).read().to_pylist()]
+    def files_of(table: str) -> list[pq.ParquetFile]:
+        return [pq.ParquetFile(home / key) for keys in publication.tables[table].files.values() for key in keys]
+
+    months = [month for file in files_of("gold/monthly_sales") for month in file.read().to_pylist()]
     revenue, profit, orders = (sum(month[name] for month in months) for name in ("revenue", "profit", "orders"))
+    if parts := [file.read(["order_number", "month_start"]) for file in files_of("gold/split_orders")]:
+        # Such an order was counted in each of its months.
+        split = pa.concat_tables(parts, promote_options="permissive").group_by(parts[0].column_names).aggregate([])
+        orders -= len(split) - len(split["order_number"].unique())
     revenue, profit = (Decimal(amount or 0).quantize(Decimal("0.01"), ROUND_HALF_UP) for amount in (revenue, profit))
     return {"Revenue": f"{revenue:,.2f}", "Profit": f"{profit:,.2f}", "Orders": f"{orders or 0:,}"}
 

@@ -8,6 +8,19 @@ from adventureworks_assets.lake.names import dotted
 from adventureworks_assets.lake.records import Build, Publication
 
 
+def differences(lake: Lake, plan: Plan, before: Publication | None) -> dict[str, Difference]:
+    """What this run changed, and the net gain or loss of each table that an unfinished run left unpublished."""
+    found = {}
+    for table in plan.project.tables:
+        now, then = lake.tables.build(table.key), before and before.tables.get(table.key)
+        if table.key in plan.differences:
+            found[table.key] = plan.differences[table.key]
+        elif now and not (then and then.build.fingerprints == now.fingerprints):
+            gained = now.rows - (then.build.rows if then else 0)
+            found[table.key] = Difference(added=max(gained, 0), removed=max(-gained, 0))
+    return found
+
+
 def reported_totals(
     lake: Lake, plan: Plan, before: Publication | None
 ) -> dict[str, list[tuple[str, Decimal | None, Decimal]]]:
@@ -18,7 +31,7 @@ def reported_totals(
 
     found = {}
     for table in plan.project.tables:
-        if table.reports and table.key in plan.differences:
+        if table.reports and table.key in differences(lake, plan, before):
             old = totals(
                 before.tables[table.key].build if before and table.key in before.tables else None, table.reports
             )
@@ -33,7 +46,7 @@ def reported_totals(
 def what_changed(lake: Lake, plan: Plan, before: Publication | None) -> list[str]:
     lines = [
         f"{dotted(key)}: {own.added:,} rows added, {own.changed:,} changed, {own.removed:,} removed"
-        for key, own in plan.differences.items()
+        for key, own in differences(lake, plan, before).items()
         if own != Difference()
     ]
     for column, years in reported_totals(lake, plan, before).items():

@@ -26,7 +26,7 @@ from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.settings import Settings
 
 if TYPE_CHECKING:
-    from adventureworks_assets.build.plan import Plan
+    from adventureworks_assets.build.plan import Difference, Plan
     from adventureworks_assets.project import Project
 
 _LISTED = 20
@@ -40,19 +40,20 @@ def refresh(
     started, lake = time.perf_counter(), Lake(settings, progress, dry_run)
     if not (first or dry_run or any(options.values())) and is_up_to_date(lake):
         builds = {key: table.build for key, table in lake.publication().tables.items()}
-        _print_tables(builds, None)
+        _print_tables(builds, {})
         return _print_end(lake, builds, "Nothing new.")
     with lake.lock(), nullcontext() if options.get("offline") else prefetching(lake) as inbox:
         from adventureworks_assets.automation.refresh import bring_up_to_date
         from adventureworks_assets.build.plan import Options
         from adventureworks_assets.build.planning import load_project
+        from adventureworks_assets.build.report import differences
 
         project, before = load_project(lake), lake.load(Served).warehouse
         if first:
             first(lake, project)
         plan = bring_up_to_date(lake, project, Options(**options), inbox=inbox)
         builds = {table.key: build for table in project.tables if (build := lake.tables.build(table.key))}
-        _print_tables(builds, plan)
+        _print_tables(builds, differences(lake, plan, before))
         _print_totals(lake, plan, before)
     note_up_to_date(lake, plan.scan.inbox, project.code_files)
     return _print_end(
@@ -60,10 +61,10 @@ def refresh(
     )
 
 
-def _print_tables(builds: dict[str, Build], plan: "Plan | None") -> None:
+def _print_tables(builds: dict[str, Build], changes: dict[str, "Difference"]) -> None:
     header, rows = ["table", "rows", "added", "changed", "removed", *_NOT_LOADED.values()], []
     for key, build in sorted(builds.items(), key=lambda pair: not pair[0].startswith("silver/")):
-        counts, own = tally(build.partitions, "counts"), plan and plan.differences.get(key)
+        counts, own = tally(build.partitions, "counts"), changes.get(key)
         if not key.startswith("quarantine/"):
             rows.append(
                 [dotted(key), build.rows, *(astuple(own) if own else [0] * 3), *(counts[n] for n in _NOT_LOADED)]

@@ -15,7 +15,7 @@ from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.sources.opening import is_manifest
 
-_DELIVERIES_SHOWN = 50
+_DELIVERIES_SHOWN, _PENDING_SHOWN = 50, 10
 
 
 def print_status(settings: Settings) -> None:
@@ -101,4 +101,4 @@ def _pending(lake: Lake) -> list[str]:
     except LakehouseError as error:
         files = [f"the source is unknown: {error}"]
     plan = preview(lake, project)
-    return at_most(_DELIVERIES_SHOWN, files) + plan.repairs + listed(plan.assets)
+    return at_most(_PENDING_SHOWN, files) + plan.repairs + listed(plan.assets)

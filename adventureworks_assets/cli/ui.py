@@ -48,7 +48,7 @@ def serve_ui(settings: Settings, port: int) -> None:
                 if json.loads(record.dagster_run.tags.get(_SERVER_TAG, "{}")).get("socket") in arguments:
                     cancel_run(instance, record.dagster_run.run_id)
 
-        say(f"Serving {settings.lake} at http://127.0.0.1:{port}")
+        say(f"Serving {settings.lake} at http://127.0.0.1:{port}, in a few seconds.")
         with on_interrupt(stop):
             dagster = _start(settings, port)
             relay = threading.Thread(target=_relay, args=[dagster], daemon=True)

@@ -47,6 +47,12 @@ def _series(table: str, name: str) -> tuple[str, str]:
     return table, re.sub(r"\d+", "#", name)
 
 
+def _is_named_the_other_way(name: str, reading: Reading) -> bool:
+    """Whether its dates would lie in the month of its name only with day and month swapped."""
+    named = date_in(name)
+    return bool(named and reading.dates and all(day.month != named.month == day.day for day in reading.dates))
+
+
 def _replaced_table(earlier: Delivery | None) -> str | None:
     return earlier.table if earlier and earlier.mode != "upsert" else None
 
@@ -185,6 +191,9 @@ class Intake:
             reading = Reading(version="unread", rows=0, years=years, kinds=dict.fromkeys(match.positions, "empty"))
         else:
             reading = self.reader.read(candidate.name, match, number, copy, assumed)
+            if "date_order" in assumed.keys() & reading.assumed.keys() and _is_named_the_other_way(name, reading):
+                others = {setting: value for setting, value in assumed.items() if setting != "date_order"}
+                reading = self.reader.read(candidate.name, match, number, copy, others)
         delivery = self._arrive(candidate, name, number, table, reading)
         if self._bundler:
             self._bundler.add(delivery, table, reading, copy)
