@@ -11,6 +11,7 @@ MOST_PRODUCTS = 512
 """Past so many, some share a bit. An order with two of those passes for irregular, which costs only time."""
 _PARTITION_LINES = 150_000
 """The orders of so many fit in a processor's cache."""
+_MOST_PARTITIONS = 1024
 
 
 class OrderBaskets(pa.DataFrameModel):
@@ -50,7 +51,6 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     own = [f"products_{n}" for n in range((bits - 1) // 64 + 1)]
     ranked = listed.withColumn("place", rank_by("product_key") % bits)
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
-    # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
     sale = F.xxhash64("order_date", "customer_key", "territory_key")
     lines = order_keys(fact_sales).select(
         "order_key",
@@ -61,7 +61,8 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
         # One sum counts the lines, and in its upper half those with the number 1.
         F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
     )
-    partitions = sum(sold.values()) // _PARTITION_LINES + 1
+    partitions = min(sum(sold.values()) // _PARTITION_LINES + 1, _MOST_PARTITIONS)
+    # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
     grouped = lines.repartition(partitions, "order_key").join(products, "product_key").groupBy("order_key")
     orders = grouped.agg(
         *[F.min(name).alias(name) for name in ("territory_key", "sale")],
