@@ -84,8 +84,7 @@ def test_a_proof_of_one_table_s_keys_serves_another_only_for_the_very_same_keys(
         auditor.audit(spark.createDataFrame([(name,) for name in names], "name string"), 3)[1]
         for names in ("abc", later)
     )
-    assert (first.name, first.passed, second.passed) == ("keys", True, passes)
-    assert auditor.unique_keys.checksum(["name"], 3) is not None
+    assert (first.name, first.passed, second.passed, len(auditor.unique_keys._checksums)) == ("keys", True, passes, 1)
 
 
 @settings(max_examples=25)

@@ -43,8 +43,8 @@ def report(what: str, cost: Cost, remark: str = "") -> Cost:
     return cost
 
 
-def compare(what: str, own: Cost, earlier: Cost | None = None) -> None:
-    report(what, own)
+def compare(what: str, own: Cost, earlier: Cost | None = None, remark: str = "") -> None:
+    report(what, own, remark)
     if earlier:
         report(f"{what}: release", earlier, f"ours is {earlier.seconds / own.seconds:.2f} times as fast")
 

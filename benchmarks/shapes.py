@@ -16,7 +16,7 @@ from deltalake import write_deltalake
 
 from adventureworks_assets.sample.generator import generate
 from adventureworks_assets_tests.support.project import read_rows, write_rows
-from benchmarks.harness import WORK, fresh, ours, release, report, require_figures, scaled
+from benchmarks.harness import WORK, compare, fresh, ours, release, report, require_figures, scaled
 
 
 def _rewrite_sales(source: Path, folder: Path, change: Callable[[str], str]) -> None:
@@ -142,14 +142,9 @@ def shapes(scale: int, only: list[str], beside_release: bool) -> None:
             require_figures(project, scale)
         others = ["clean", _title(SAME_LINES[make])] if make in SAME_LINES else ["clean"]
         ratios = ", ".join(f"{cost.seconds / costs[other].seconds:.2f} of {other}" for other in others)
-        report(f"x{scale} {_title(make)}", cost, ratios)
-        if beside_release and make not in NEW_SINCE_THE_RELEASE:
-            earlier = release(fresh("shape", folder), "run")
-            report(
-                f"x{scale} {_title(make)}: release",
-                earlier,
-                f"ours is {earlier.seconds / cost.seconds:.2f} times as fast",
-            )
+        compares = beside_release and make not in NEW_SINCE_THE_RELEASE
+        earlier = release(fresh("shape", folder), "run") if compares else None
+        compare(f"x{scale} {_title(make)}", cost, earlier, ratios)
 
 
 def _title(make: Callable) -> str:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.plan import Plan
-from adventureworks_assets.lake.delta import Snapshot
+from adventureworks_assets.lake.delta import Snapshot, rows_in
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery
 from adventureworks_assets.lake.records import REST, tally
@@ -100,7 +100,7 @@ def year_metadata(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot, year
 
 def _rows(lake: Lake, plan: Plan, table: Table, snapshot: Snapshot, year: int) -> dict[str, Any]:
     files = [file for file in snapshot.data_files if file.year == year]
-    count: dict[str, Any] = {"dagster/row_count": sum(file.rows for file in files)}
+    count: dict[str, Any] = {"dagster/row_count": rows_in(files)}
     # Without a contract, nothing says which columns are personal.
     if not (files and table.contract):
         return count

@@ -1,5 +1,6 @@
 """What a run changed, in words."""
 
+from collections.abc import Collection
 from decimal import Decimal
 
 from adventureworks_assets.build.plan import Difference, Plan
@@ -22,7 +23,7 @@ def differences(lake: Lake, plan: Plan, before: Publication | None) -> dict[str,
 
 
 def reported_totals(
-    lake: Lake, plan: Plan, before: Publication | None
+    lake: Lake, plan: Plan, before: Publication | None, changed: Collection[str]
 ) -> dict[str, list[tuple[str, Decimal | None, Decimal]]]:
     """For each reported column, each year's total as it was published and as it is now. None if it was not recorded."""
 
@@ -31,7 +32,7 @@ def reported_totals(
 
     found = {}
     for table in plan.project.tables:
-        if table.reports and table.key in differences(lake, plan, before):
+        if table.reports and table.key in changed:
             old = totals(
                 before.tables[table.key].build if before and table.key in before.tables else None, table.reports
             )
@@ -44,12 +45,13 @@ def reported_totals(
 
 
 def what_changed(lake: Lake, plan: Plan, before: Publication | None) -> list[str]:
+    changed = differences(lake, plan, before)
     lines = [
         f"{dotted(key)}: {own.added:,} rows added, {own.changed:,} changed, {own.removed:,} removed"
-        for key, own in differences(lake, plan, before).items()
+        for key, own in changed.items()
         if own != Difference()
     ]
-    for column, years in reported_totals(lake, plan, before).items():
+    for column, years in reported_totals(lake, plan, before, changed).items():
         lines += [
             f"{column} in {year}: {'?' if old is None else f'{old:,.2f}'} before, {new:,.2f} after"
             for year, old, new in years

@@ -12,7 +12,7 @@ from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import partition_of
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.errors import Unavailable
-from adventureworks_assets.lake.delta import DataFile, Snapshot
+from adventureworks_assets.lake.delta import DataFile, Snapshot, rows_in
 from adventureworks_assets.lake.engine import in_partitions, union
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.lake import Lake
@@ -22,10 +22,6 @@ from adventureworks_assets.quality.contract import Contract
 
 _SMALL_FILES = 16
 """An append compacts a year's small files once there are this many."""
-
-
-def rows_in(files: list[DataFile]) -> int:
-    return sum(file.rows for file in files)
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from adventureworks_assets.build.difference import difference
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
 from adventureworks_assets.build.plan import Difference, Plan, RowChange
 from adventureworks_assets.build.rows import Accounting, Append, Replace
-from adventureworks_assets.build.staging import Staged, Stager, rows_in
+from adventureworks_assets.build.staging import Staged, Stager
 from adventureworks_assets.build.totals import expected_totals
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal
-from adventureworks_assets.lake.delta import Commit, DataFile, Snapshot
+from adventureworks_assets.lake.delta import Commit, DataFile, Snapshot, rows_in
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import QUARANTINED, REST, Build, Partition, tally
 from adventureworks_assets.phrases import counted

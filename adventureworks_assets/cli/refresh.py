@@ -53,8 +53,9 @@ def refresh(
             first(lake, project)
         plan = bring_up_to_date(lake, project, Options(**options), inbox=inbox)
         builds = {table.key: build for table in project.tables if (build := lake.tables.build(table.key))}
-        _print_tables(builds, differences(lake, plan, before))
-        _print_totals(lake, plan, before)
+        changes = differences(lake, plan, before)
+        _print_tables(builds, changes)
+        _print_totals(lake, plan, before, changes)
     note_up_to_date(lake, plan.scan.inbox, project.code_files)
     return _print_end(
         lake, builds, f"Built in {time.perf_counter() - started:.1f} s." if plan.assets else "Nothing new."
@@ -74,10 +75,10 @@ def _print_tables(builds: dict[str, Build], changes: dict[str, "Difference"]) ->
     print_table([header[n] for n in used], [[row[n] or ("" if n > 1 else 0) for n in used] for row in rows])
 
 
-def _print_totals(lake: Lake, plan: "Plan", before: Publication | None) -> None:
+def _print_totals(lake: Lake, plan: "Plan", before: Publication | None, changes: dict[str, "Difference"]) -> None:
     from adventureworks_assets.build.report import reported_totals
 
-    for column, years in reported_totals(lake, plan, before).items():
+    for column, years in reported_totals(lake, plan, before, changes).items():
         rows = [[year, *(("?", new, "") if old is None else (old, new, new - old))] for year, old, new in years]
         say()
         print_table(["year", f"{column} before", "after", "change"], rows, places=2)

@@ -13,6 +13,7 @@ from adventureworks_assets.assets.table import Table
 from adventureworks_assets.ingest import precedence
 from adventureworks_assets.ingest.precedence import APPENDS, OUTCOME, RANK, REASON, WINNER, WINNER_YEAR, lacks
 from adventureworks_assets.ingest.text import PLACE
+from adventureworks_assets.lake.delta import rows_in
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.records import LOADED, QUARANTINED, RESOLVED
@@ -142,7 +143,7 @@ def judge(lake: Lake, table: Table, contract: Contract, ledger: Ledger, text: Da
     summary = repeated_hashes(text, contract.identity).union(a_flaw)
     repeated, files = lake.engine.keep_files(summary, ranged=[BLOCK, CHECKSUM]) if deliveries else (a_flaw, [])
     # The statistics of a single row are its values, which saves a query.
-    only_row = files[0].ranges if sum(file.rows for file in files) == 1 else {}
+    only_row = files[0].ranges if rows_in(files) == 1 else {}
     if not files or only_row.keys() == {CHECKSUM}:
         checksum = only_row[CHECKSUM][0] if only_row and not replaced else None
         return Judged(text.where(counts).select(*columns, YEAR), key_checksum=checksum)

@@ -37,6 +37,10 @@ class DataFile:
     """The least and greatest value of its key and date columns."""
 
 
+def rows_in(files: Sequence[DataFile]) -> int:
+    return sum(file.rows for file in files)
+
+
 def by_year(files: Sequence[DataFile]) -> dict[int, list[str]]:
     grouped: dict[int, list[str]] = {}
     for file in sorted(files, key=lambda file: (file.year, file.key)):
@@ -134,7 +138,7 @@ class Snapshot:
 
     @property
     def rows(self) -> int:
-        return sum(file.rows for file in self.data_files)
+        return rows_in(self.data_files)
 
     def has_shape(self, schema_json: str, year_column: str | None) -> bool:
         return (_shape(self.schema_json), self.year_column) == (_shape(schema_json), year_column)

@@ -16,7 +16,7 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame, SparkSession
 
 from adventureworks_assets.lake.checksums import is_sealed, sealed_name
-from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, year_in
+from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, rows_in, year_in
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
 from adventureworks_assets.settings import Settings
@@ -72,7 +72,7 @@ class Engine:
 
     def read(self, files: Sequence[DataFile], schema: T.StructType, year_column: str | None = None) -> DataFrame:
         """In as few scans as the engine allows, because it plans and compiles each branch of a union."""
-        rows = sum(file.rows for file in files)
+        rows = rows_in(files)
         if not (files and year_column):
             return self.sized(self.read_parquet([file.key for file in files], schema), rows)
         roots = defaultdict(list)
@@ -149,7 +149,7 @@ class Engine:
     def keep(self, frame: DataFrame) -> tuple[DataFrame, int]:
         """Compute a frame once for several uses, since Sail's `cache()` does nothing. With its number of rows."""
         kept, files = self.keep_files(frame)
-        return kept, sum(file.rows for file in files)
+        return kept, rows_in(files)
 
     def keep_files(self, frame: DataFrame, ranged: Sequence[str] = ()) -> tuple[DataFrame, list[DataFile]]:
         files = self.write(frame, ranged=ranged)

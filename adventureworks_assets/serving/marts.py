@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as ConnectDataFrame
 from pyspark.sql.utils import is_remote
 
+from adventureworks_assets.assets.keys import asset_key
 from adventureworks_assets.serving.views import identifier
 
 
@@ -66,7 +67,7 @@ def load_marts(
     with dg.build_resources({}, instance) as resources, ThreadPoolExecutor(4) as pool:
         contexts = [
             dg.build_output_context(
-                asset_key=own.key.split("/"), resource_config=resource_config, resources=resources, **_partitions(own)
+                asset_key=asset_key(own.key), resource_config=resource_config, resources=resources, **_partitions(own)
             )
             for own in slices
         ]

@@ -113,6 +113,7 @@ def looks_like_date(text: str) -> bool:
     return _match_date(text) is not None
 
 
+@lru_cache(maxsize=1 << 16)
 def read_date(text: str, earliest_year: int, epoch: date | None) -> tuple[date | None, date | None]:
     """Month first, and day first. With a workbook's `epoch`, a bare number is a count of days."""
     if epoch and _SERIAL.fullmatch(text):
