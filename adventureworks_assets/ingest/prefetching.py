@@ -38,7 +38,7 @@ def _begin(lake: Lake, inbox: Inbox, new: list[Entry], running: ExitStack) -> No
     sizes = accumulate(entry.size for entry in likely)
     chosen = [entry for entry, size in zip(likely, sizes, strict=True) if size <= _MOST_BYTES]
     threads = running.enter_context(ThreadPoolExecutor(2))
-    for entry in (entry for entry in chosen if entry.size > _LARGE_BYTES):
+    for entry in sorted((entry for entry in chosen if entry.size > _LARGE_BYTES), key=lambda entry: -entry.size):
         inbox.prefetch([entry.name], lake.scratch(), threads)
 
     from adventureworks_assets.ingest import workers

@@ -24,7 +24,7 @@ class CopyFiles:
         self.paths: list[Path] = []
         self.groups = 0
         self._writer: Any = None
-        self._types: dict[str, Any] = {}
+        self._schema = pa.schema([])
         self._waiting: list[Columns] = []
         self._bytes = 0
 
@@ -48,30 +48,37 @@ class CopyFiles:
         self._close_file()
         for path in self.paths:
             path.unlink()
-        self.paths, self.groups, self._types, self._waiting, self._bytes = [], 0, {}, [], 0
+        self.paths, self.groups, self._schema, self._waiting, self._bytes = [], 0, pa.schema([]), [], 0
 
     def _write_group(self) -> None:
         blocks, self._waiting, self._bytes = self._waiting, [], 0
-        types = {name: column.type for block in blocks for name, column in block.items()}
-        if not types.keys() <= self._types.keys():
-            self._types |= types
-            self._open_file()
-        arrays = [_joined(blocks, name, kind) for name, kind in self._types.items()]
-        self._writer.write_table(pa.table(arrays, schema=self._writer.schema))
+        types = {field.name: field.type for field in self._schema}
+        found = {name: column.type for block in blocks for name, column in block.items()}
+        if not found.keys() <= types.keys():
+            types |= found
+        arrays = {name: _joined(blocks, name, kind) for name, kind in types.items()}
+        # A column that admits no null is faster to write and to read.
+        nullable = {field.name for field in self._schema if field.nullable}
+        schema = pa.schema(
+            pa.field(name, own.type, bool(own.null_count) or name in nullable) for name, own in arrays.items()
+        )
+        if schema != self._schema:
+            self._open_file(schema)
+        self._writer.write_table(pa.table(arrays, schema=schema))
         self.groups += 1
 
-    def _open_file(self) -> None:
+    def _open_file(self, schema: pa.Schema) -> None:
         self._close_file()
         self._folder.mkdir(parents=True, exist_ok=True)
         self.paths.append(self._folder / f"{len(self.paths) + 1}.parquet")
-        types, always = self._types, (DELIVERY, LINE, YEAR)
+        self._schema, types = schema, {field.name: field.type for field in schema}
         # As small as a dictionary would make them, and cheaper both to write and to read.
         numbers = [name for name, kind in types.items() if kind in (pa.int32(), pa.int64(), pa.date32())]
         # Compression does even better with those that hardly change.
         packed = [name for name in numbers if name not in (DELIVERY, YEAR)]
         self._writer = pq.ParquetWriter(
             self.paths[-1],
-            pa.schema(pa.field(name, kind, nullable=name not in always) for name, kind in types.items()),
+            schema,
             use_dictionary=[name for name, kind in types.items() if kind != pa.string() and name not in numbers],
             column_encoding=dict.fromkeys(packed, "DELTA_BINARY_PACKED"),
             compression={name: "none" if name in packed else "snappy" for name in types},

@@ -25,6 +25,7 @@ from adventureworks_assets.sources.reading.quoting import Quoting
 from adventureworks_assets.sources.reading.text_stream import TextStream, count_lines
 
 DELIMITERS = ",;\t|~"
+_CODED = pa.dictionary(pa.int32(), pa.string())
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
@@ -34,6 +35,7 @@ class DelimitedGrid(Grid):
         self.delimiter, self.splits = delimiter, delimiter.encode() in start
         self._quoting = Quoting(delimiter)
         self._start = self._quoting.standard(start)
+        self._has_plain_numbers = True
 
     @cached_property
     def top(self) -> list[Row]:  # type: ignore[override]
@@ -84,30 +86,10 @@ class DelimitedGrid(Grid):
 
     def _parse_lines(self, chunk: bytes, shape: Shape, usual: int) -> Block | None:
         """None unless every row is exactly one line."""
-        odd: dict[int, str] = {}
-
-        def set_aside(row: arrow_csv.InvalidRow) -> str:
-            odd[row.number - 1] = row.text
-            return "skip"
-
         quoted = b'"' in chunk
         if quoted and (f'{self._separator} "'.encode() in chunk or self._ends_inside_quotes(chunk)):
             return None
-        names, coded = [str(n) for n in range(usual)], pa.dictionary(pa.int32(), pa.string())
-        table = arrow_csv.read_csv(
-            pa.BufferReader(chunk),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
-            arrow_csv.ParseOptions(
-                delimiter=self._separator,
-                ignore_empty_lines=False,
-                newlines_in_values=quoted,
-                invalid_row_handler=set_aside,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types={name: coded if int(name) in shape.repetitive else pa.string() for name in names},
-                check_utf8=False,
-            ),
-        )
+        table, odd = self._read_typed(chunk, shape, usual, quoted)
         total = len(table) + len(odd)
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         overflows = any(pc.any(pc.not_equal(column, "")).as_py() for column in columns[shape.width :])
@@ -119,6 +101,40 @@ class DelimitedGrid(Grid):
             return Block(columns, lines)
         rows = (Row(self._line + index, self._split(text), text) for index, text in odd.items())
         return _merged([Block(columns, np.delete(lines, list(odd))), *blocks_of(rows, shape)])
+
+    def _read_typed(self, chunk: bytes, shape: Shape, usual: int, quoted: bool) -> tuple[pa.Table, dict[int, str]]:
+        """Whole numbers are parsed as such, until the file has one that is not plain."""
+        types = [_CODED if n in shape.repetitive else pa.string() for n in range(usual)]
+        # Arrow would take 0x1F for 31.
+        if self._has_plain_numbers and not (b"x" in chunk or b"X" in chunk):
+            with suppress(pa.ArrowInvalid):
+                return self._read(
+                    chunk, [pa.int32() if n in shape.whole else own for n, own in enumerate(types)], quoted
+                )
+            self._has_plain_numbers = False
+        return self._read(chunk, types, quoted)
+
+    def _read(self, chunk: bytes, types: list[pa.DataType], quoted: bool) -> tuple[pa.Table, dict[int, str]]:
+        """With the text of each row that has another number of cells, by its index."""
+        odd: dict[int, str] = {}
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            odd[row.number - 1] = row.text
+            return "skip"
+
+        columns = {str(n): kind for n, kind in enumerate(types)}
+        table = arrow_csv.read_csv(
+            pa.BufferReader(chunk),
+            arrow_csv.ReadOptions(column_names=list(columns), use_threads=False, block_size=len(chunk) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=self._separator,
+                ignore_empty_lines=False,
+                newlines_in_values=quoted,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(column_types=columns, check_utf8=False, null_values=[]),
+        )
+        return table, odd
 
     def _ends_inside_quotes(self, chunk: bytes) -> bool:
         body = chunk.rstrip(b"\r\n")

@@ -30,7 +30,7 @@ class Shape(NamedTuple):
     repetitive: frozenset[int] = frozenset()
     """Columns with few distinct values, best read as dictionaries."""
     whole: frozenset[int] = frozenset()
-    """Columns of whole numbers, which a typed format need not turn into text."""
+    """Columns of whole numbers, which a grid need not give as text."""
 
 
 @dataclass
