@@ -20,16 +20,21 @@ def keeps_rows(project: Project, table: Table) -> bool:
     return table.from_files or bool(table.contract and table.contract.key and table.contract.key in keys)
 
 
-def batches(lake: Lake, plan: Plan, table: Table, work: Work) -> list[frozenset[int]]:
-    """Apache Spark spills to disk, and compiles each query, so it takes all at once."""
-    if not (lake.engine.is_embedded and table.year_column):
-        return [frozenset(work.fingerprints)]
+def input_rows(lake: Lake, plan: Plan, table: Table) -> Counter[int]:
+    """By year, in its files or its partitioned inputs."""
     if table.from_files:
         parts = [Counter(delivery.reading.years) for delivery in lake.ledger.counting(table.name)]
     else:
         yearly = (source for name in table.inputs if (source := plan.project[name]).year_column)
         parts = [rows_by_year(stored(lake, source.key).data_files) for source in yearly]
-    rows, limit = sum(parts, Counter()), _ROWS_WRITTEN if keeps_rows(plan.project, table) else _ROWS_READ
+    return sum(parts, Counter())
+
+
+def batches(lake: Lake, plan: Plan, table: Table, work: Work) -> list[frozenset[int]]:
+    """Apache Spark spills to disk, and compiles each query, so it takes all at once."""
+    if not (lake.engine.is_embedded and table.year_column):
+        return [frozenset(work.fingerprints)]
+    rows, limit = input_rows(lake, plan, table), _ROWS_WRITTEN if keeps_rows(plan.project, table) else _ROWS_READ
     groups: list[set[int]] = [set()]
     for part in sorted(work.fingerprints, key=lambda part: rows[part]):
         if groups[-1] and rows[part] + sum(rows[other] for other in groups[-1]) > limit:

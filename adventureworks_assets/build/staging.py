@@ -41,16 +41,20 @@ class Stager:
     table: Table
     contract: Contract
 
-    def replace(self, before: Snapshot | None, rows: Replace, at_once: int) -> Staged:
+    def replace(self, before: Snapshot | None, rows: Replace, passing: Counter[int]) -> Staged:
+        """`passing` holds each year's rows, where they pass through the transformation rather than gather in groups."""
         table, years = self.table, self.lake.settings.years
 
         def write(batch: frozenset[int], frame: DataFrame) -> list[DataFile]:
             # Silver was given only the batch's rows. Gold also makes some for other years, from whole inputs.
             if table.year_column and not table.from_files:
                 frame = frame.where(in_partitions(F.col(table.year_column), batch, years))
-            return self._write(frame, next(iter(batch)) if len(batch) == 1 else None)
+            return self._write(
+                frame, next(iter(batch)) if len(batch) == 1 else None, sum(map(passing.__getitem__, batch))
+            )
 
-        with ThreadPoolExecutor(at_once) as pool:
+        # A second batch fills the gaps of the first, unless each holds its groups in memory.
+        with ThreadPoolExecutor(2 if passing else 1) as pool:
             written = pool.map(write, rows.frames, map(self._conforming, rows.frames.values()))
             new = [file for files in written for file in files]
         if before is None:
@@ -71,8 +75,8 @@ class Stager:
         crowded = {year for year, files in Counter(file.year for file in small).items() if files >= _SMALL_FILES}
         hit, rewritten = list(dict.fromkeys(hit + [file for file in small if file.year in crowded])), []
         for year in sorted({file.year for file in hit}):
-            held = engine.table(before, [file for file in hit if file.year == year])
-            rewritten += self._write(keys.rows_not_in(held), year)
+            held = [file for file in hit if file.year == year]
+            rewritten += self._write(keys.rows_not_in(engine.table(before, held)), year, rows_in(held))
         if (found := rows_in(rewritten)) != (wanted := rows_in(hit) - rows_in(gone_files)):
             raise Unavailable(f"{self.table.key}: {wanted:,} rows were to be kept, but {found:,} were written.")
         return Staged(new, _without(before, hit), gone, rows_in(gone_files), rewritten)
@@ -89,9 +93,9 @@ class Stager:
         require([pandera_check(self.table.key, frame, self.contract)])
         return frame
 
-    def _write(self, frame: DataFrame, only_year: int | None = None) -> list[DataFile]:
+    def _write(self, frame: DataFrame, only_year: int | None = None, about_rows: int = 0) -> list[DataFile]:
         ranged = [c.name for c in self.contract.columns if c.name in self.contract.key or c.type == T.DateType()]
-        return self.lake.engine.write(frame, self.table.year_column, only_year, ranged)
+        return self.lake.engine.write(frame, self.table.year_column, only_year, ranged, about_rows)
 
 
 def _without(snapshot: Snapshot, files: list[DataFile]) -> list[DataFile]:

@@ -1,5 +1,6 @@
 """Write, audit, publish: a table's rows go to files that no reader sees, and are committed only if they pass."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build import auditing
-from adventureworks_assets.build.batches import keeps_rows
+from adventureworks_assets.build.batches import input_rows, keeps_rows
 from adventureworks_assets.build.difference import difference
 from adventureworks_assets.build.fingerprints import partition_of, partitions_of
 from adventureworks_assets.build.plan import Difference, Plan, RowChange
@@ -52,8 +53,8 @@ class _TableWrite:
             if isinstance(rows, Append):
                 staged = stager.append(auditing.stored(lake, table.key), rows)
             else:
-                # A second batch fills the gaps of the first, unless each holds its groups in memory.
-                staged = stager.replace(self._before, rows, at_once=2 if keeps_rows(plan.project, table) else 1)
+                passing = input_rows(lake, plan, table) if keeps_rows(plan.project, table) else Counter()
+                staged = stager.replace(self._before, rows, passing)
             frame = lake.engine.read(staged.new, contract.struct, table.year_column)
             differing = pool.submit(self._difference, staged, frame)
             figures, checks = auditing.audit(lake, plan, table, contract, frame, staged.new, expecting.result())

@@ -1,26 +1,28 @@
-"""Frames from the lake's files, and files from frames. Rows do not pass through this process."""
+"""Frames from the lake's files, and files from frames."""
 
 import json
 import os
+import posixpath
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from typing import Any
 
 import pyarrow.parquet as pq
 import pyspark.sql.functions as F
 import pyspark.sql.types as T
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, DataFrameWriter, SparkSession
 
 from adventureworks_assets.lake.checksums import is_sealed, sealed_name
 from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, rows_in, year_in
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
+from adventureworks_assets.lake.table_files import write_batches
 from adventureworks_assets.settings import Settings
-from adventureworks_assets.storage import Store, Stored
+from adventureworks_assets.storage import LocalStore, Store, Stored
 
 _ROWS_FOR_ONE_TASK = 100_000
 
@@ -121,20 +123,38 @@ class Engine:
         return self.spark.range(0).select(*[F.lit(None).cast(f.dataType).alias(f.name) for f in schema])
 
     def write(
-        self, frame: DataFrame, year_column: str | None = None, only_year: int | None = None, ranged: Sequence[str] = ()
+        self,
+        frame: DataFrame,
+        year_column: str | None = None,
+        only_year: int | None = None,
+        ranged: Sequence[str] = (),
+        about_rows: int = 0,
     ) -> list[DataFile]:
         """Files that no reader sees yet. Told that all rows are of `only_year`, the engine need not sort them."""
         folder = f"{self._work}/{uuid.uuid4().hex}"
         if year_column and only_year:
-            writer, target = frame.drop(year_column).write, f"{folder}/{year_column}={only_year}"
+            self._write_whole(frame.drop(year_column), f"{folder}/{year_column}={only_year}", about_rows)
+        elif year_column:
+            self._save(frame.write.partitionBy(year_column), folder)
         else:
-            writer, target = frame.write.partitionBy(year_column) if year_column else frame.write, folder
-        if not self.is_embedded:
-            writer = writer.option("maxRecordsPerFile", self._settings.file_rows)
-        writer.parquet(self.url(target) + "/")
+            self._write_whole(frame, folder, about_rows)
         written = [f for f in self._store.files(folder) if f.key.endswith(".parquet") and "/_temporary/" not in f.key]
         with ThreadPoolExecutor(4) as pool:
             return list(filter(None, pool.map(lambda file: self._seal(file, year_column, ranged), written)))
+
+    def _write_whole(self, frame: DataFrame, folder: str, about_rows: int) -> None:
+        file_rows = self._settings.file_rows
+        # Each core writes files of its own, and those are not to be small.
+        is_large = about_rows > (os.cpu_count() or 1) * file_rows / 2
+        if is_large and self.is_embedded and isinstance(self._store, LocalStore):
+            frame.mapInArrow(partial(write_batches, self._store.root / folder, file_rows), "nothing int").collect()
+        else:
+            self._save(frame.write, folder)
+
+    def _save(self, writer: DataFrameWriter, folder: str) -> None:
+        if not self.is_embedded:
+            writer = writer.option("maxRecordsPerFile", self._settings.file_rows)
+        writer.parquet(self.url(folder) + "/")
 
     def _seal(self, file: Stored, year_column: str | None, ranged: Sequence[str]) -> DataFile | None:
         with self._store.open(file.key) as content:
@@ -142,7 +162,7 @@ class Engine:
         if not metadata.num_rows:
             return None
         name = sealed_name(f"part-{uuid.uuid4().hex}", self._store.open(file.key))
-        key = f"{file.key.rpartition('/')[0]}/{name}"
+        key = f"{posixpath.dirname(file.key)}/{name}"
         self._store.move(file.key, key)
         return DataFile(key, year_in(key, year_column), file.size, metadata.num_rows, _ranges(metadata, ranged))
 

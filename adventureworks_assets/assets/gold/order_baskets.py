@@ -12,6 +12,8 @@ MOST_PRODUCTS = 512
 _PARTITION_LINES = 500_000
 """The orders of so many fit in a processor's cache. Smaller partitions take more memory for their buffers."""
 _MOST_PARTITIONS = 1024
+_SHARED = "sale", "territory_key"
+"""What all lines of a regular order have in common."""
 
 
 class OrderBaskets(pa.DataFrameModel):
@@ -51,13 +53,12 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     own = [f"products_{n}" for n in range((bits - 1) // 64 + 1)]
     ranked = listed.withColumn("place", rank_by("product_key") % bits)
     products = ranked.withColumns(as_words(F.col("place"), own)).select("product_key", *baskets.words, *own)
-    sale = F.xxhash64("order_date", "customer_key", "territory_key")
     lines = order_keys(fact_sales).select(
         "order_key",
         "product_key",
         "territory_key",
-        # The month rides in the low bits, since each further value takes memory for every order.
-        sale.bitwiseAND(-16).bitwiseOR(F.month("order_date")).alias("sale"),
+        # Two values in one number, since each further value takes memory for every order.
+        (F.shiftleft(F.unix_date("order_date").cast("long"), 32) + F.col("customer_key") + 2**31).alias("sale"),
         # One sum counts the lines, and in its upper half those with the number 1.
         F.when(F.col("order_line_item") == 1, 2**32 + 1).otherwise(1).alias("lines"),
     )
@@ -65,27 +66,29 @@ def order_baskets(fact_sales: DataFrame, dim_product: DataFrame) -> DataFrame:
     # Shuffled before the join, while the rows are narrow. An order has too few lines for a partial aggregate to pay.
     grouped = lines.repartition(partitions, "order_key").join(products, "product_key").groupBy("order_key")
     orders = grouped.agg(
-        *[F.min(name).alias(name) for name in ("territory_key", "sale")],
-        F.max("sale").alias("other_sale"),
+        *[F.min(name).alias(name) for name in _SHARED],
+        *[F.max(name).alias(f"other_{name}") for name in _SHARED],
         F.sum("lines").alias("lines"),
         *together([*baskets.words, *own]),
     )
     distinct_products = " + ".join(f"int(bit_count({word}))" for word in own)
-    irregular = F.expr(f"sale != other_sale or lines != {2**32} + {distinct_products}")
-    alike = orders.withColumn("is_irregular", irregular).groupBy(
-        year_of(F.col("order_key")).alias("year"),
-        F.col("sale").bitwiseAND(15).cast("int").alias("month"),
+    irregular = F.expr(
+        " or ".join([*(f"{name} != other_{name}" for name in _SHARED), f"lines != {2**32} + {distinct_products}"])
+    )
+    key = F.col("order_key")
+    alike = orders.groupBy(
+        F.expr("month(date_from_unix_date(int(shiftright(sale, 32))))").alias("month"),
         "territory_key",
         *baskets.words,
-        "is_irregular",
-        F.when(F.col("is_irregular"), F.col("order_key")).otherwise(0).alias("own_key"),
+        # A regular order keeps only the year of its key.
+        F.when(irregular, key).otherwise(year_of(key)).alias("order_key"),
     )
     return alike.count().select(
-        "year",
-        F.make_date("year", "month", F.lit(1)).alias("month_start"),
+        year_of(key).alias("year"),
+        F.make_date(year_of(key), "month", F.lit(1)).alias("month_start"),
         "territory_key",
         baskets.text.alias("basket"),
-        "is_irregular",
-        F.col("own_key").alias("order_key"),
+        (key != year_of(key)).alias("is_irregular"),
+        F.when(key != year_of(key), key).otherwise(0).alias("order_key"),
         F.col("count").alias("orders"),
     )
