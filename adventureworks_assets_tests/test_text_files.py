@@ -43,6 +43,16 @@ def test_padding_is_not_data_but_an_unfinished_copy_is_refused(desk, encoding):
         desk.read("sales.csv", text[:-3].encode(encoding) + bytes(4096))
 
 
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("0x1F", None), ("0X1F", None), ("", None), ("2147483648", None), ("1.5", None), ("007", 7), (" 7", 7)],
+)
+def test_a_whole_number_that_is_not_plain_is_read_alike_anywhere_in_a_file(desk, written, value):
+    odd, plain = sale("odd", quantity=written), [sale(n, quantity=9) for n in range(5_000)]
+    assert desk.column("quantity", "x.csv", SALES, *plain, odd, sale("last"))[-3:] == [9, value, 1]
+    assert desk.column("quantity", "x.csv", SALES, odd, sale("last")) == [value, 1]
+
+
 def test_a_header_is_found_below_a_long_preamble(desk):
     preamble = b'a 26" note, "left open\n' + b"a note\n" * 5_000
     reading, (row,) = desk.read("x.csv", preamble + as_csv(SALES, sale(1)))
