@@ -77,10 +77,20 @@ class Delivered:
         return judge(self._lake, self._project[name], contract, self.ledger, text)
 
     def _versions(self, name: str) -> DataFrame:
-        deliveries, contract, now = self.ledger.remembered(name), self.contract(name), self[name]
+        """Most keys never change. They are kept from the windows, which are costly."""
+        deliveries, key, now = self.ledger.remembered(name), self.contract(name).key, self[name]
         if len(deliveries) < 2:
             return history.only_versions(now)
-        text, faults = self.text(name, deliveries), table_faults(self._lake, self._project[name], contract, deliveries)
+        text = self.text(name, deliveries)
+        keys = self.keys(name, history.eventful_keys(text, now, key))
+        steady = history.only_versions(keys.rows_not_in(now))
+        if keys.least is None:
+            return steady
+        return steady.unionByName(self._versions_in(name, keys.rows_in(text), keys.rows_in(now)))
+
+    def _versions_in(self, name: str, text: DataFrame, now: DataFrame) -> DataFrame:
+        deliveries, contract = self.ledger.remembered(name), self.contract(name)
+        faults = table_faults(self._lake, self._project[name], contract, deliveries)
         standing = standing_rows(self._lake, text, contract, deliveries, faults).where(F.col(STANDS))
         sent = standing.select(*now.columns, DELETED, F.col(RANK).alias(ORDER))
         spans = _spans(self.ledger, deliveries)

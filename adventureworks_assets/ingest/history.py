@@ -32,6 +32,15 @@ def only_versions(rows: DataFrame) -> DataFrame:
     return rows.withColumns({VALID_FROM: F.lit(BEGINNING), VALID_TO: F.lit(None).cast("date"), IS_ACTIVE: F.lit(True)})
 
 
+def eventful_keys(sent: DataFrame, now: DataFrame, key: Sequence[str]) -> DataFrame:
+    """Those that were sent with different values, going by a 64-bit hash, or that the table lacks now."""
+    # The hash passes over a null, so it would not see a value move to the next column.
+    form = F.xxhash64(*[part for name in now.columns for part in (F.col(name), F.isnull(name))]).alias("_form")
+    forms = sent.select(*key, form, F.lit(0).alias("_now")).union(now.select(*key, form, F.lit(1)))
+    steady = (F.min("_form") == F.max("_form")) & (F.max("_now") == 1)
+    return forms.groupBy(*key).agg(steady.alias("_steady")).where("not _steady").select(*key)
+
+
 def brought_to_light(sent: DataFrame, key: Sequence[str]) -> DataFrame:
     """Where a replacement lacks a key, the row that counts again, under the ORDER of that replacement.
 
