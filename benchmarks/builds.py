@@ -7,8 +7,21 @@ from pathlib import Path
 
 import duckdb
 
-from adventureworks_assets_tests.support.project import Project
-from benchmarks.harness import WORK, Cost, fresh, ours, peer, release, report, require_figures, scaled, typical
+from adventureworks_assets_tests.support.project import Project, read_rows, write_rows
+from benchmarks.harness import (
+    REAL,
+    WORK,
+    Cost,
+    fresh,
+    ours,
+    peer,
+    release,
+    report,
+    require_figures,
+    scaled,
+    settle,
+    typical,
+)
 
 _FIGURES = "select count(*), sum(revenue), count(distinct order_number) from {}"
 
@@ -36,6 +49,17 @@ def corrections(folder: Path, scale: int) -> Path:
     header, rows = _sales_of_2017(scale)
     june = [[*row[:7], str(int(row[7]) + 1)] for row in rows if row[0].startswith("6/")]
     return _write(folder / "corrections.csv", header, june[-1000:])
+
+
+def whole_day(folder: Path, scale: int) -> None:
+    """A day's sales, of which a hundred orders are by new customers, with those customers and the day's returns."""
+    header, *lines = read_rows(new_day(folder, scale, 1))
+    new = {order: 9_000_000 + n for n, order in enumerate(sorted({line[2] for line in lines})[:100])}
+    write_rows(folder / "day 1.csv", [header, *([*line[:4], new.get(line[2], line[4]), *line[5:]] for line in lines)])
+    header, *customers = read_rows(REAL / "AdventureWorks_Customers.csv")
+    write_rows(folder / "customers 1.csv", [header, *([key, *customers[n][1:]] for n, key in enumerate(new.values()))])
+    header, *_ = read_rows(REAL / "AdventureWorks_Returns.csv")
+    write_rows(folder / "returns 1.csv", [header, *([lines[0][0], n, lines[0][3], 1] for n in range(1, 11))])
 
 
 def arrivals(project: Project) -> Path:
@@ -77,13 +101,18 @@ def _deliveries(project: Project, scale: int, costs: dict[str, defaultdict[str, 
     folder = arrivals(project)
     for what, make, since in (("a new day", new_day, "2017-07-13"), ("corrections", corrections, "2017-06-01")):
         file = make(folder, scale)
+        settle()
         costs[what]["ours"].append(ours(project, "run"))
+        settle()
         costs[what]["dbt"].append(peer("dbt-add", folder, file.name, since))
     with duckdb.connect(next((WORK / "peer/lake").glob("*.duckdb")), read_only=True) as theirs:
         expected = theirs.execute(_FIGURES.format("fact_sales")).fetchall()
     marts = "select (select count(order_year) from gold.fact_sales), sum(revenue), sum(orders) from gold.monthly_sales"
     if (found := project.query(marts)) != expected:
         raise SystemExit(f"After the deliveries we have {found}, and dbt has {expected}.")
+    whole_day(folder, scale)
+    settle()
+    costs["a day with customers and returns"]["ours"].append(ours(project, "run"))
 
 
 def many_deliveries(scale: int, count: int) -> None:

@@ -77,8 +77,13 @@ def fresh(name: str, source: Path) -> Project:
     # Whoever runs first would otherwise pay for the disk, and the others read from memory.
     for path in source.glob("*.*"):
         file_sha256(path)
-    subprocess.run("sync", check=True)
+    settle()
     return project
+
+
+def settle() -> None:
+    """So that no process pays for writing out what the one before left."""
+    subprocess.run("sync", check=True)
 
 
 def peer(name: str, source: Path, *more: str) -> Cost:
