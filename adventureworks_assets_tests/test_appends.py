@@ -4,7 +4,7 @@ import pytest
 
 from adventureworks_assets.lake.damage import Inspector
 from adventureworks_assets_tests.support.figures import totals_in
-from adventureworks_assets_tests.support.project import sale
+from adventureworks_assets_tests.support.project import read_rows, sale, write_rows
 
 OWN_TABLES = """
 import pandera.pyspark as pa
@@ -48,6 +48,18 @@ class Bought(pa.DataFrameModel):
 def bought(fact_sales, dim_customer):
     lines = dim_customer.join(fact_sales, "customer_key", "left")
     return lines.groupBy("customer_key").agg(F.count("order_number").alias("lines"))
+
+class Bulk(pa.DataFrameModel):
+    territory_key: Int = pa.Field()
+    lines: Long = pa.Field(metadata=ADDS_UP)
+
+    class Config:
+        unique = ["territory_key"]
+
+# With rows in which every sum is zero.
+@gold_table(Bulk, incremental_by="order_number")
+def bulk(fact_sales):
+    return fact_sales.groupBy("territory_key").agg(F.count_if(F.col("order_quantity") > 99).alias("lines"))
 """
 
 
@@ -73,12 +85,37 @@ def test_new_rows_leave_the_year_s_files_alone_and_the_user_s_tables_follow(larg
         "select customer_key, count(order_number) from gold.dim_customer left join gold.fact_sales "
         "using (customer_key) group by 1 order by 1"
     )
+    assert large.query("from gold.bulk order by 1") == large.query("select territory_key, 0 from gold.lines order by 1")
     for table, files in before.items():
         assert files < set(large.files_of(table, 2016))
     assert large.totals() == totals_in(large.source)
     assert large.query("select sum(lines), (select sum(orders) from gold.daily_sales) from gold.lines") == [
         (large.totals()[3], large.totals()[2])
     ]
+
+
+def test_customers_and_returns_touch_only_the_orders_that_they_bear_on(large):
+    header, customer = read_rows(large.file("Customers"))[:2]
+    returns = read_rows(large.file("Returns"))[0]
+    untouched = large.files_of("gold/fact_sales", 2015)
+
+    write_rows(large.source / "new Customers.csv", [header, [70_001, *customer[1:]]])
+    write_rows(large.source / "new Returns.csv", [returns, ["6/16/2016", 1, 200, 7]])
+    large.deliver("more Sales.csv", sale("N1", customer=70_001), sale("N2", customer=70_002), sale("N2", line=2))
+    large.run()
+    assert large.query("select customer_key from gold.fact_sales where order_number = 'N2' order by 1")[0] == (-1,)
+
+    # The customer comes after its order, another changes its work, and the return is corrected.
+    buyer = large.value("select min(customer_key) from gold.customer_summary where year = 2015")
+    renamed = [buyer, *customer[1:-2], "Diver", customer[-1]]
+    write_rows(large.source / "late Customers.csv", [header, [70_002, *customer[1:]], renamed])
+    write_rows(large.source / "new Returns.csv", [returns, ["6/16/2016", 1, 200, 3]])
+    large.run()
+    assert large.value("select count(*) from gold.fact_sales where customer_key = -1") == 0
+    assert large.files_of("gold/fact_sales", 2015) == untouched
+    appended = large.tables()
+    large.run("--full")
+    assert appended == large.tables()
 
 
 def test_an_append_that_fails_after_its_commit_is_neither_lost_nor_doubled(large, monkeypatch):

@@ -121,6 +121,21 @@ def test_what_a_contract_cannot_do_is_refused_by_name(own, column, cause):
         own.load()
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ('adds=("fares",)', "need incremental_by"),
+        ('incremental_by="trip_id", adds=("trips",)', "trips is not among its inputs after the first"),
+        ('incremental_by="trip_id", looks_up=("fares",)', "looks up fares, whose key is not one column"),
+    ],
+)
+def test_a_short_cut_that_a_table_cannot_take_is_refused(own, options, cause):
+    own.write("fares.sql", "select fare from trips")
+    own.write("sums.py", f"from .trips import Trips\n@gold_table(Trips, {options})\ndef sums(trips, fares): ...")
+    with pytest.raises(Refusal, match=rf"sums.*{cause}"):
+        own.load()
+
+
 def test_queries_run_rebuild_and_fail_with_their_file(own):
     own.configure('[extra.later]\ninclude = ["later*"]')
     own.write("early.sql", "select anything from later")

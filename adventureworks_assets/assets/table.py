@@ -55,6 +55,8 @@ class Table:
     years_back: int = 0
     incremental_by: str | None = None
     shares_of: tuple[str, ...] = ()
+    looks_up: tuple[str, ...] = ()
+    adds: tuple[str, ...] = ()
     expected_totals: Transform | None = None
     reports: str | None = None
 
@@ -80,6 +82,11 @@ class Table:
     def label(self) -> str:
         """What a message calls it."""
         return str(self.file) if self.is_query else self.key
+
+    @property
+    def taken_whole(self) -> tuple[str, ...]:
+        """The inputs whose change it can follow without knowing their changed rows."""
+        return *self.looks_up, *self.adds
 
     @property
     def from_files(self) -> bool:
@@ -159,6 +166,8 @@ def gold_table(
     mart: bool = False,
     incremental_by: str | None = None,
     shares_of: tuple[str, ...] = (),
+    looks_up: tuple[str, ...] = (),
+    adds: tuple[str, ...] = (),
     expected_totals: Transform | None = None,
     reports: str | None = None,
 ) -> Callable[[Transform], dg.AssetsDefinition]:
@@ -170,8 +179,11 @@ def gold_table(
     mart: copy the table into the warehouse file rather than point a view at it.
     incremental_by: a column of the first input. Rows that differ in it, or in its month if it is a date, never
         affect each other's part in the result. A small delivery then costs only what it touches, if the column
-        or a date is in the key, or else every column is in the key, ADDS_UP, is a ratio or is a dimension's.
+        or a date is in the key, or else every column is in the key, ADDS_UP, is a ratio or describes one in the key.
     shares_of: inputs that are sums with the same `incremental_by`, of which a group needs only what it adds itself.
+    looks_up: dimensions, each of whose rows affects only the first input's rows with its key, and only by that key
+        and the columns that this table has under the same name. A change to one then costs what it touches, too.
+    adds: in a table of sums, inputs whose part in them depends on no other input. The same goes for these.
     expected_totals: from the same inputs, one row with what columns must add up to, and `rows`.
     reports: a reconciled column whose total for each year a run shows, before and after.
     """
@@ -185,6 +197,8 @@ def gold_table(
         is_mart=mart,
         incremental_by=incremental_by,
         shares_of=shares_of,
+        looks_up=looks_up,
+        adds=adds,
         expected_totals=expected_totals,
         reports=reports,
     )

@@ -40,12 +40,26 @@ def _problems_of_table(project: "Project", table: Table) -> Iterator[str]:
         yield "history needs a key, and does not go with by_year"
     if not table.contract or table.history_of:
         return
+    yield from _problems_of_increments(project, table)
     named = [*table.contract.key, table.year_column, table.dated_by, table.reports]
     yield from (f"it has no column {name}" for name in named if name and name not in table.contract.names)
     for column in table.contract.columns:
         flaws = column.flaws(table.from_files and column in table.contract.source_columns)
         yield from (f"column {column.name}: {flaw}" for flaw in flaws)
         yield from _problems_of_sources(project, table, column)
+
+
+def _problems_of_increments(project: "Project", table: Table) -> Iterator[str]:
+    contracts = {name: project[name].contract for name in table.inputs if name in project}
+    first = contracts.get(next(iter(table.inputs), ""))
+    columns = first.names if first else []
+    if table.taken_whole and table.incremental_by not in columns:
+        yield "looks_up and adds need incremental_by, with a column of the first input"
+    for name in (*table.shares_of, *table.taken_whole):
+        if name not in table.inputs[1:]:
+            yield f"{name} is not among its inputs after the first"
+        elif name in table.looks_up and not ((own := contracts.get(name)) and own.key in ([c] for c in columns)):
+            yield f"it looks up {name}, whose key is not one column that {table.inputs[0]} has too"
 
 
 def _problems_of_sources(project: "Project", table: Table, column: ColumnSpec) -> Iterator[str]:

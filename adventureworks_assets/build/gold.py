@@ -7,7 +7,8 @@ import pyspark.sql.types as T
 
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.batches import batches
-from adventureworks_assets.build.incremental import Frames, changed_rows
+from adventureworks_assets.build.incremental import changed_rows
+from adventureworks_assets.build.input_changes import Frames
 from adventureworks_assets.build.plan import Plan, Work
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.lake.engine import in_partitions

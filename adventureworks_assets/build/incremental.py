@@ -1,6 +1,5 @@
-"""The rows of a table whose inputs were appended to, from only the groups of rows that the change touches."""
+"""The rows of a table whose inputs changed a little, from only the groups of rows that the change touches."""
 
-from collections.abc import Mapping
 from datetime import date
 from functools import reduce
 from operator import or_
@@ -10,32 +9,30 @@ import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.assets.table import Table
+from adventureworks_assets.build.auditing import stored
+from adventureworks_assets.build.input_changes import Frames, InputChanges, input_changes
 from adventureworks_assets.build.plan import Plan, RowChange, Work
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.lake.engine import union
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.project import Project
 from adventureworks_assets.quality.audit import conform
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.vocabulary import ratio
 
-Frames = Mapping[str, DataFrame]
+_PRESENT = "_present"
 
 
 def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) -> Replace | Append | None:
     """None where an input was replaced after all, or the table's shape allows no short cut."""
-    sources = [source for name in table.inputs if (source := plan.project[name]).key in plan.work]
-    known = {s.name: (plan.shares if s.name in table.shares_of else plan.row_changes).get(s.key) for s in sources}
-    changes = {name: change for name, change in known.items() if change}
-    if not table.contract or len(changes) < len(sources):
+    if not (table.contract and (changes := input_changes(lake, plan, table, inputs))):
         return None
-    step, share = _Increment(lake, plan, table, table.contract, changes, inputs), None
-    if table.shares_of and not step.is_by_groups:
-        return None
-    if not table.shares_of and sources[0].contract and sources[0].contract.struct[step.column].dataType == T.DateType():
-        rows = step.with_months_anew()
-    elif step.column in table.contract.key:
-        return step.groups_anew()
+    step, share = _Increment(lake, plan.project, table, table.contract, changes, inputs), None
+    if changes.is_by_month:
+        rows = None if changes.earlier else step.with_months_anew()
+    elif changes.column in table.contract.key:
+        return None if changes.earlier.keys() & set(table.adds) else step.groups_anew()
     else:
         rows, share = step.with_difference_added()
     return Replace({frozenset(work.fingerprints): rows}, share=share) if rows else None
@@ -43,31 +40,21 @@ def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frame
 
 class _Increment:
     def __init__(
-        self, lake: Lake, plan: Plan, table: Table, contract: Contract, changes: dict[str, RowChange], inputs: Frames
+        self, lake: Lake, project: Project, table: Table, contract: Contract, changes: InputChanges, inputs: Frames
     ) -> None:
         self._lake, self._engine, self._table, self._contract = lake, lake.engine, table, contract
-        self._project, self._changes, self._inputs = plan.project, changes, inputs
-        self._sources, self.column = [plan.project[name] for name in changes], str(table.incremental_by)
-        self._keys = next(iter(changes.values())).keys
-
-    @property
-    def is_by_groups(self) -> bool:
-        """Whether each input's change holds the same groups, whole."""
-        return self._keys.columns == [self.column] and all(own.keys is self._keys for own in self._changes.values())
-
-    @property
-    def _touched(self) -> DataFrame:
-        sides = (side for change in self._changes.values() for side in (change.before, change.after))
-        return union(side.select(self.column) for side in sides if side)
+        self._project, self._changes, self._inputs = project, changes, inputs
+        self._sources, self._column = [project[name] for name in changes.rows], changes.column
 
     def with_months_anew(self) -> DataFrame | None:
         """For a table with a date in its key."""
+        column, touched = self._column, self._changes.touched
         own = next((name for name in self._contract.key if self._contract.struct[name].dataType == T.DateType()), None)
-        months = [month for (month,) in self._touched.select(F.trunc(self.column, "month")).distinct().collect()]
+        months = [month for (month,) in touched.select(F.trunc(column, "month")).distinct().collect()]
         if own is None or not months:
             return self._stored() if own else None
-        span = Keys(self._touched, [self.column], min(months), _next_month(max(months)))
-        lines = {s.name: self._near(s, span).where(_in_months(self.column, months)) for s in self._sources}
+        span = Keys(touched, [column], min(months), _next_month(max(months)))
+        lines = {s.name: self._near(s, span).where(_in_months(column, months)) for s in self._sources}
         kept = self._stored().where(~_in_months(own, months))
         return union([kept, self._made_from(lines).where(_in_months(own, months))])
 
@@ -76,39 +63,40 @@ class _Increment:
         groups, before, after = self._groups()
         build = self._lake.tables.build(self._table.key)
         # An outer join with an unchanged input gives rows to other groups too, and may have given some to a new one.
-        may_be_new = self.is_by_groups and not any(change.before for change in self._changes.values())
-        are_new = may_be_new and bool(build and build.rows) and groups.rows_in(self._made_from(before)).isEmpty()
+        may_be_new = self._changes.whole_groups and not any(change.before for change in self._changes.rows.values())
+        are_new = bool(may_be_new and build and build.rows) and groups.rows_in(self._made_from(before)).isEmpty()
         return Append(groups.rows_in(self._made_from(after)), groups, are_new, inputs={**self._inputs, **after})
 
     def with_difference_added(self) -> tuple[DataFrame | None, RowChange | None]:
-        """For a table of sums. Beside them it may have ratios, and the columns of dimensions."""
+        """For a table of sums. Beside them it may have ratios, and columns of the dimensions in its key."""
         contract, tables = self._contract, map(self._project.__getitem__, self._table.inputs)
         ratios = {c.name: ratio(*c.metadata["ratio_of"]) for c in contract.columns if "ratio_of" in c.metadata}
-        measured = [name for name in contract.names if name not in contract.key and name not in ratios]
-        dimensions = [
-            table.contract
-            for table in tables
-            if table.contract and len(table.contract.key) == 1 and table not in self._sources
-        ]
-        labels = {self._table.year_column, *(name for dimension in dimensions for name in dimension.names)}
-        if not contract.adding or not labels.issuperset(set(measured) - set(contract.adding)):
+        labels = [name for name in contract.names if name not in (*contract.adding, *ratios)]
+        others = filter(None, (table.contract for table in tables if table not in self._sources))
+        dimensions = [own for own in others if len(own.key) == 1 and own.key[0] in contract.key]
+        allowed = {*contract.key, self._table.year_column, *(name for own in dimensions for name in own.names)}
+        if not contract.adding or not allowed.issuperset(labels):
             return None, None
         groups, before, after = self._groups()
         # What the unchanged inputs give is on both sides, and cancels out.
         was, now = self._made_from(before), self._made_from(after)
-        parts = [self._stored(), now, was.withColumns({name: -F.col(name) for name in contract.adding})]
-        merged = [(F.sum if name in contract.adding else F.max)(name).alias(name) for name in measured]
-        sums = union(parts).groupBy(*contract.key).agg(*merged)
-        sums = sums.where(reduce(or_, [F.col(name) != 0 for name in contract.adding]))
-        return sums.withColumns(ratios) if ratios else sums, RowChange(was, now, groups)
+        taken_away = was.withColumns({name: -F.col(name) for name in contract.adding})
+        sides = (self._stored(), 1), (now, 1), (taken_away, -1)
+        parts = union(side.withColumn(_PRESENT, F.lit(sign)) for side, sign in sides)
+        counted = [*contract.adding, _PRESENT]
+        sums = parts.groupBy(*labels).agg(*[F.sum(name).alias(name) for name in counted])
+        sums = sums.where(reduce(or_, [F.col(name) != 0 for name in counted])).drop(_PRESENT)
+        share = None if self._changes.earlier else RowChange(was, now, groups)
+        return sums.withColumns(ratios) if ratios else sums, share
 
     def _groups(self) -> tuple[Keys, Frames, Frames]:
-        """The groups that were touched, and all their rows in each changed input: as they were, and as they are."""
-        before = {name: change.before or change.after.limit(0) for name, change in self._changes.items()}
-        after = {name: change.after for name, change in self._changes.items()}
-        if self.is_by_groups:
-            return self._keys, before, after
-        keys = Keys.of(self._engine, self._touched, [self.column])
+        """The groups that were touched, and the changed inputs as they were and as they are: of those, all rows."""
+        changes = self._changes
+        before = changes.earlier | {name: own.before or own.after.limit(0) for name, own in changes.rows.items()}
+        after = {name: own.after for name, own in changes.rows.items()}
+        if changes.whole_groups:
+            return changes.whole_groups, before, after
+        keys = Keys.of(self._engine, changes.touched, [self._column])
         for source in self._sources:
             assert source.contract
             now, _ = self._engine.keep(keys.rows_in(self._near(source, keys)))
@@ -117,13 +105,10 @@ class _Increment:
         return keys, before, after
 
     def _stored(self) -> DataFrame:
-        snapshot = self._lake.tables.get(self._table.key)
-        assert snapshot
-        return self._engine.table(snapshot)
+        return self._engine.table(stored(self._lake, self._table.key))
 
     def _near(self, source: Table, keys: Keys) -> DataFrame:
-        snapshot = self._lake.tables.get(source.key)
-        assert snapshot
+        snapshot = stored(self._lake, source.key)
         return self._engine.table(snapshot, list(filter(keys.may_be_in, snapshot.data_files)))
 
     def _made_from(self, lines: Frames) -> DataFrame:

@@ -12,10 +12,14 @@ from adventureworks_assets.build.fingerprints import Fingerprints
 from adventureworks_assets.ingest.changes import Wait
 from adventureworks_assets.ingest.delivered import Delivered
 from adventureworks_assets.ingest.scan import Scan
+from adventureworks_assets.lake.delta import Snapshot
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.project import Project
 from adventureworks_assets.quality.uniqueness import UniqueKeys
+
+LARGEST_APPEND = 0.1
+"""Of a table's rows. Replacing years is cheaper for more than that."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ class Plan:
     outputs: dict[str, str] = field(default_factory=dict)
     """The fingerprints of the user's assets and checks that store nothing."""
     # Filled in as the run goes.
+    earlier: dict[str, Snapshot] = field(default_factory=dict)
+    """The version that each table had before, if that was whole."""
     row_changes: dict[str, RowChange] = field(default_factory=dict)
     shares: dict[str, RowChange] = field(default_factory=dict)
     differences: dict[str, Difference] = field(default_factory=dict)

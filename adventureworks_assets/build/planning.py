@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from adventureworks_assets.build.plan import Options, Plan
 from adventureworks_assets.build.selection import select_assets, select_troubled
-from adventureworks_assets.build.staleness import plan_tables
+from adventureworks_assets.build.staleness import plan_tables, stored_as_of
 from adventureworks_assets.configuration import matches
 from adventureworks_assets.errors import LakehouseError, Unavailable
 from adventureworks_assets.ingest.delivered import Delivered
@@ -32,7 +33,9 @@ def plan_run(lake: Lake, project: Project, options: Options, inbox: Inbox | None
     if options.full:
         lake.ledger.restored, lake.ledger.suspended = {}, {}
     plan = _start_plan(lake, project, options, _scan(lake, project, options, inbox))
-    review = Review(lake, project, plan.delivered, options.accept, options.effective)
+    review = Review(
+        lake, project, plan.delivered, partial(stored_as_of, lake, project), options.accept, options.effective
+    )
     for table in () if _has_only_trouble(plan) else project.from_files:
         if options.selects(table.key) and not plan.scan.troubles(table.name) and (waits := review.waits(table)):
             plan.waits[table.name] = waits

@@ -3,20 +3,27 @@
 from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.fingerprints import Fingerprints, fingerprints, partition_of, stored_fingerprints
-from adventureworks_assets.build.plan import Plan, Work
+from adventureworks_assets.build.plan import LARGEST_APPEND, Plan, Work
 from adventureworks_assets.digest import digest
+from adventureworks_assets.lake.delta import Snapshot
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.lake.records import REST, Build
-
-_LARGEST_APPEND = 0.1
-"""Of a table's rows. Replacing years is cheaper for more than that."""
+from adventureworks_assets.project import Project
 
 
 def changed_deliveries(before: Ledger, after: Ledger, table: str) -> list[Delivery]:
     """Those that count in only one of the two."""
     old, new = ({d.number: d for d in ledger.counting(table)} for ledger in (before, after))
     return [delivery for number, delivery in (old | new).items() if (number in old) != (number in new)]
+
+
+def stored_as_of(lake: Lake, project: Project, table: Table, ledger: Ledger) -> Snapshot | None:
+    """A silver table, if it holds just what this ledger gives."""
+    snapshot, inputs = lake.tables.get(table.key), project.upstream(table)
+    wanted = fingerprints(project, ledger, table, {n: stored_fingerprints(lake, project[n].key) for n in inputs})
+    is_current = stored_fingerprints(lake, table.key) == wanted
+    return snapshot if is_current and snapshot and snapshot.is_as_committed else None
 
 
 def plan_tables(lake: Lake, plan: Plan) -> None:
@@ -120,7 +127,7 @@ class _TablePlanner:
         ledger = self._lake.ledger
         earlier = ledger.only(lambda delivery: delivery.number <= build.last_delivery)
         changed = sum(delivery.reading.rows for delivery in changed_deliveries(earlier, ledger, table.name))
-        if build.rows <= self._lake.settings.small_file_rows or not 0 < changed <= _LARGEST_APPEND * build.rows:
+        if build.rows <= self._lake.settings.small_file_rows or not 0 < changed <= LARGEST_APPEND * build.rows:
             return False
         as_it_was = self._fingerprints(table, self._plan.fingerprints, earlier)
         return self._stored[table.name] == as_it_was and self._has_its_quarantine(table)
@@ -128,5 +135,6 @@ class _TablePlanner:
     def _follows_appends(self, table: Table, source: Table) -> bool:
         work, columns = self._plan.work.get(source.key), source.contract.names if source.contract else []
         has_groups = table.incremental_by in columns or source.name in table.shares_of
-        takes_groups = has_groups and source.name in table.inputs and not table.years_back
-        return takes_groups and work is not None and work.appends
+        if work is None or source.name not in table.inputs or table.years_back:
+            return False
+        return source.name in table.taken_whole or (has_groups and work.appends)

@@ -69,6 +69,8 @@ class _TableWrite:
 
     def _publish(self, staged: Staged, build: Build, change: Difference) -> None:
         lake, table, rows = self._lake, self._table, self._rows
+        if self._before and table.key not in self._plan.damaged:
+            self._plan.earlier.setdefault(table.key, self._before)
         # Should this fail halfway, its retry must not append onto what it has committed.
         self._plan.work[table.key] = replace(self._work, appends=False)
         if rows.accounting:
@@ -184,5 +186,5 @@ class _TableWrite:
 
 def _as_committed(snapshot: Snapshot, staged: list[DataFile]) -> list[DataFile]:
     """A commit moves files into the table under the same name."""
-    names = {file.key.rpartition("/")[2] for file in staged}
-    return [file for file in snapshot.data_files if file.key.rpartition("/")[2] in names]
+    names = {file.name for file in staged}
+    return [file for file in snapshot.data_files if file.name in names]

@@ -1,6 +1,6 @@
 """Before anything is built: which changes wait, and the answers that let them through."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -11,8 +11,9 @@ from adventureworks_assets.digest import digest
 from adventureworks_assets.ingest.changes import FINDERS, Change, Wait
 from adventureworks_assets.ingest.delivered import Delivered
 from adventureworks_assets.ingest.history import BEGINNING
+from adventureworks_assets.lake.delta import Snapshot
 from adventureworks_assets.lake.lake import Lake
-from adventureworks_assets.lake.ledger import Delivery
+from adventureworks_assets.lake.ledger import Delivery, Ledger
 from adventureworks_assets.phrases import at_most, bullets
 from adventureworks_assets.project import Project
 from adventureworks_assets.quality.checks import Check
@@ -41,6 +42,7 @@ class Review:
     lake: Lake
     project: Project
     delivered: Delivered
+    stored_as_of: Callable[[Table, Ledger], Snapshot | None]
     accept: bool = False
     effective: date | None = None
     _published: Delivered = field(init=False)
@@ -134,6 +136,12 @@ class Review:
     def _day_after_the_facts(self) -> date:
         """Of the partitioned tables, as published. Without such tables, today."""
         facts = [table for table in self.project.from_files if table.year_column]
-        days = [self._published[table.name].agg(F.max(str(table.dated_by))).collect()[0][0] for table in facts]
-        last = max(filter(None, days), default=None)
+        last = max(filter(None, map(self._last_day, facts)), default=None)
         return last + timedelta(days=1) if last else BEGINNING if facts else datetime.now(UTC).date()
+
+    def _last_day(self, table: Table) -> date | None:
+        """From Delta's statistics where they can tell, which spares judging every row."""
+        stored, column = self.stored_as_of(table, self._published.ledger), str(table.dated_by)
+        if stored and all(column in file.ranges for file in stored.data_files):
+            return max((file.ranges[column][1] for file in stored.data_files), default=None)
+        return self._published[table.name].agg(F.max(column)).collect()[0][0]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from posixpath import basename
 from typing import Any
 from urllib.parse import unquote
 
@@ -35,6 +36,10 @@ class DataFile:
     rows: int
     ranges: dict[str, tuple[Any, Any]] = field(default_factory=dict, compare=False)
     """The least and greatest value of its key and date columns."""
+
+    @property
+    def name(self) -> str:
+        return basename(self.key)
 
 
 def rows_in(files: Sequence[DataFile]) -> int:
@@ -67,7 +72,7 @@ def _checksum(record: str, files: Sequence[DataFile]) -> str:
     def exact(file: DataFile) -> dict[str, tuple[Any, Any]]:
         return {name: ends for name, ends in file.ranges.items() if type(ends[0]) in (int, str, date)}
 
-    return digest(record, sorted(digest(file.key.rpartition("/")[2], file.rows, exact(file)) for file in files))
+    return digest(record, sorted(digest(file.name, file.rows, exact(file)) for file in files))
 
 
 def build_in(commit: dict[str, Any]) -> Build | None:
@@ -204,10 +209,7 @@ class Tables:
             self._snapshots[key] = _Uncommitted(key, commit)
             return
         before, year_column = self.get(key), commit.year_column
-        paths = {
-            file: f"{year_column}={file.year}/" * bool(year_column) + file.key.rpartition("/")[2]
-            for file in commit.added
-        }
+        paths = {file: f"{year_column}={file.year}/" * bool(year_column) + file.name for file in commit.added}
         journal = f"{_JOURNALS}/{uuid.uuid4().hex}.json"
         self._store.write(journal, json.dumps({"table": key, "paths": list(paths.values())}).encode(), durable=False)
         for file, path in paths.items():

@@ -18,7 +18,7 @@ class CustomerSummary(SalesMeasures):
         unique = ["year", "customer_key"]
 
 
-@gold_table(CustomerSummary, by_year="year", mart=True, incremental_by="order_number")
+@gold_table(CustomerSummary, by_year="year", mart=True, incremental_by="order_number", looks_up=("dim_customer",))
 def customer_summary(fact_sales: DataFrame, irregular_lines: DataFrame, dim_customer: DataFrame) -> DataFrame:
     names = dim_customer.select("customer_key", "full_name", "income_level", "occupation")
     return sales_by(fact_sales, irregular_lines, "customer_key").join(names, "customer_key")

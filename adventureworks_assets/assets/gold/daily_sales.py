@@ -16,7 +16,7 @@ class DailySales(SalesAndReturnMeasures):
         unique = ["order_date"]
 
 
-@gold_table(DailySales, by_year="year", mart=True, incremental_by="order_number")
+@gold_table(DailySales, by_year="year", mart=True, incremental_by="order_number", adds=("fact_returns",))
 def daily_sales(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
     return sales_and_returns_by(
         fact_sales, irregular_lines, fact_returns.withColumn("order_date", F.col("return_date")), "order_date"

@@ -54,7 +54,12 @@ def totals_by_product(sales: DataFrame, dim_product_history: DataFrame, **_: Dat
 
 
 @gold_table(
-    FactSales, by_year="order_year", expected_totals=totals_by_product, incremental_by="order_number", reports="revenue"
+    FactSales,
+    by_year="order_year",
+    expected_totals=totals_by_product,
+    incremental_by="order_number",
+    looks_up=("dim_customer", "dim_territory"),
+    reports="revenue",
 )
 def fact_sales(
     sales: DataFrame, dim_product_history: DataFrame, dim_customer: DataFrame, dim_territory: DataFrame

@@ -9,8 +9,8 @@ from adventureworks_assets.quality.vocabulary import ADDS_UP, Boolean, Date, Int
 ORDER = made_from("fact_sales.order_number", "fact_sales.order_id")
 MOST_PRODUCTS = 512
 """Past so many, some share a bit. An order with two of those passes for irregular, which costs only time."""
-_PARTITION_LINES = 500_000
-"""The orders of so many fit in a processor's cache. Smaller partitions take more memory for their buffers."""
+_PARTITION_LINES = 2_000_000
+"""Larger partitions miss the processor's cache, and smaller ones take more memory for their buffers."""
 _MOST_PARTITIONS = 1024
 _SHARED = "sale", "territory_key"
 """What all lines of a regular order have in common."""

@@ -18,7 +18,7 @@ class SalesCube(SalesAndReturnMeasures):
         unique = ["month_start", "product_key", "territory_key"]
 
 
-@gold_table(SalesCube, by_year="year", mart=True, incremental_by="order_number")
+@gold_table(SalesCube, by_year="year", mart=True, incremental_by="order_number", adds=("fact_returns",))
 def sales_cube(fact_sales: DataFrame, irregular_lines: DataFrame, fact_returns: DataFrame) -> DataFrame:
     lines = fact_sales.withColumn("month", F.month("order_date"))
     irregular = irregular_lines.withColumn("month", F.month("order_date"))
