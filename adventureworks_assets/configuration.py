@@ -4,6 +4,7 @@ import re
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
+from posixpath import basename
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
@@ -21,8 +22,8 @@ def matches(name: str, patterns: list[str]) -> bool:
     """Whether a pattern fits the file's path within the source, or its last part, in any letter case."""
     path = name.lower()
     # A table folder is one file, and fits the patterns for the files in it.
-    patterns = [*patterns, *(re.sub(r"(/\*[^/]*)+$", "", p) for p in patterns if "." not in path.rpartition("/")[2])]
-    return any(fnmatchcase(part, p.lower()) for p in patterns for part in (path, path.rpartition("/")[2]))
+    patterns = [*patterns, *(re.sub(r"(/\*[^/]*)+$", "", p) for p in patterns if "." not in basename(path))]
+    return any(fnmatchcase(part, p.lower()) for p in patterns for part in (path, basename(path)))
 
 
 class Strict(BaseModel):

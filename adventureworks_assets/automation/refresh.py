@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
 from importlib import import_module
+from posixpath import basename
 from uuid import uuid4
 
 import dagster as dg
@@ -54,7 +55,7 @@ def bring_up_to_date(
             thread.submit(import_module, "adventureworks_assets.definitions")
             plan = plan_run(lake, project, options, inbox)
         # A dry run builds tables in memory, and serves nothing.
-        assets = sorted(key for key in plan.assets if not lake.dry_run or key.rpartition("/")[2] in project)
+        assets = sorted(key for key in plan.assets if not lake.dry_run or basename(key) in project)
         note_start(lake, plan, assets, plan.years)
         failures = {}
         if assets:

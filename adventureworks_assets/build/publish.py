@@ -45,7 +45,6 @@ def publish(lake: Lake, project: Project, again: bool, instance: dg.DagsterInsta
         tables=tables,
     )
     check = publish_warehouse(lake, publication, marts, again, instance)
-    lake.inspector.seal(lake.warehouse_path)
     lake.report(f"built {WAREHOUSE}")
     return check
 

@@ -1,6 +1,7 @@
 """Which assets a run has to select, and for which years."""
 
 from collections.abc import Iterable
+from posixpath import basename
 
 from adventureworks_assets.assets.keys import key_text
 from adventureworks_assets.build.fingerprints import (
@@ -100,7 +101,7 @@ def _select_serving(lake: Lake, plan: Plan) -> None:
     served, failures = lake.load(Served), lake.load(Failures)
     outputs = output_fingerprints(plan.project, served.warehouse)
     for key in failures.unfinished:
-        if key.rpartition("/")[2] in plan.project or key in (WAREHOUSE, *outputs):
+        if basename(key) in plan.project or key in (WAREHOUSE, *outputs):
             _select(plan, key, set(failures.years).intersection(lake.settings.years))
     if outdated := bool(plan.work or plan.outputs) or not is_published(lake, plan.project):
         _select(plan, WAREHOUSE)

@@ -3,6 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from posixpath import dirname
 
 import pyarrow.parquet as pq
 import pyspark.sql.functions as F
@@ -80,7 +81,7 @@ def consumable(ledger: Ledger, scan: Scan) -> dict[str, list[Delivery]]:
     entries, found = scan.inbox.entries if scan.inbox else {}, {}
     for name, seen in ledger.files.items():
         # What is left alone of a workbook is in bronze with it; an archive's other members are not.
-        whole = all(part in seen.hashes or part.rpartition("/")[0] in seen.hashes for part in seen.left_alone)
+        whole = all(part in seen.hashes or dirname(part) in seen.hashes for part in seen.left_alone)
         unchanged = name in entries and entries[name].stamp == seen.stamp
         if whole and unchanged and seen.hashes and stored.keys() >= set(seen.hashes.values()):
             found[name] = [stored[sha256] for sha256 in seen.hashes.values()]

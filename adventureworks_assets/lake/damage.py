@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from posixpath import dirname
 
 from adventureworks_assets.lake.checksums import checksum, is_intact
 from adventureworks_assets.lake.delta import Snapshot
@@ -47,7 +48,7 @@ class Inspector:
         """The files of each text copy that is whole, by folder."""
         folders: dict[str, list[Stored]] = {}
         for file in self._store.files(TEXT_CACHE):
-            folders.setdefault(file.key.rpartition("/")[0], []).append(file)
+            folders.setdefault(dirname(file.key), []).append(file)
         return {
             folder: [file.key for file in files]
             for folder, files in folders.items()
@@ -67,9 +68,12 @@ class Inspector:
             self.verified.checksums[output.name] = checksum(self._home.open(output.name))
             self.verified.stamps[output.name] = file.stamp
 
+    def is_copy_of(self, output: Path, copy: Path) -> bool:
+        """As it was when it was sealed."""
+        return self.verified.checksums.get(output.name) == checksum(copy.open("rb"))
+
     def is_sealed(self, output: Path) -> bool:
         file = self._home.stat(output.name)
         return file is not None and (
-            self.verified.stamps.get(output.name) == file.stamp
-            or self.verified.checksums.get(output.name) == checksum(self._home.open(output.name))
+            self.verified.stamps.get(output.name) == file.stamp or self.is_copy_of(output, output)
         )

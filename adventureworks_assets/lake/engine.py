@@ -2,13 +2,13 @@
 
 import json
 import os
-import posixpath
 import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from operator import or_
+from posixpath import basename, dirname
 from typing import Any
 
 import pyarrow.parquet as pq
@@ -20,7 +20,7 @@ from adventureworks_assets.lake.checksums import is_sealed, sealed_name
 from adventureworks_assets.lake.delta import DataFile, Snapshot, by_year, rows_in, year_in
 from adventureworks_assets.lake.records import REST
 from adventureworks_assets.lake.session import open_session
-from adventureworks_assets.lake.table_files import write_batches
+from adventureworks_assets.lake.table_files import write_with_arrow
 from adventureworks_assets.settings import Settings
 from adventureworks_assets.storage import LocalStore, Store, Stored
 
@@ -92,7 +92,7 @@ class Engine:
         reader, years = self.spark.read.schema(schema), by_year(files)
         if not self.is_embedded:
             return [reader.option("basePath", self.url(root)).parquet(*[self.url(file.key) for file in files])]
-        names = frozenset(_name(file.key) for file in files)
+        names = frozenset(file.name for file in files)
         if len(years) > 1 and REST not in years and self._are_known_by_name(root, names):
             return [reader.option("pathGlobFilter", f"{{{','.join(names)}}}").parquet(self.url(root) + "/")]
         stored = T.StructType([field for field in schema if field.name != year_column])
@@ -103,7 +103,7 @@ class Engine:
     def _are_known_by_name(self, root: str, names: frozenset[str]) -> bool:
         """Sail reads the folders' names only as it lists a table, and then takes any file with one of these."""
         if (root, names) not in self._known_by_name:
-            found = sorted(_name(file.key) for file in self._store.files(root) if _name(file.key) in names)
+            found = sorted(name for file in self._store.files(root) if (name := basename(file.key)) in names)
             self._known_by_name[root, names] = found == sorted(filter(is_sealed, names))
         return self._known_by_name[root, names]
 
@@ -147,7 +147,7 @@ class Engine:
         # Each core writes files of its own, and those are not to be small.
         is_large = about_rows > (os.cpu_count() or 1) * file_rows / 2
         if is_large and self.is_embedded and isinstance(self._store, LocalStore):
-            frame.mapInArrow(partial(write_batches, self._store.root / folder, file_rows), "nothing int").collect()
+            write_with_arrow(frame, self._store.root / folder, file_rows)
         else:
             self._save(frame.write, folder)
 
@@ -162,7 +162,7 @@ class Engine:
         if not metadata.num_rows:
             return None
         name = sealed_name(f"part-{uuid.uuid4().hex}", self._store.open(file.key))
-        key = f"{posixpath.dirname(file.key)}/{name}"
+        key = f"{dirname(file.key)}/{name}"
         self._store.move(file.key, key)
         return DataFile(key, year_in(key, year_column), file.size, metadata.num_rows, _ranges(metadata, ranged))
 
@@ -174,10 +174,6 @@ class Engine:
     def keep_files(self, frame: DataFrame, ranged: Sequence[str] = ()) -> tuple[DataFrame, list[DataFile]]:
         files = self.write(frame, ranged=ranged)
         return self.read(files, schema_of(frame)), files
-
-
-def _name(key: str) -> str:
-    return key.rpartition("/")[2]
 
 
 def _ranges(metadata: Any, columns: Sequence[str]) -> dict[str, tuple[Any, Any]]:

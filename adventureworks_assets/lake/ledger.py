@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
+from posixpath import basename
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -33,7 +34,7 @@ _PATH_DATE = re.compile(
 
 
 def bronze_path(table: str, sha256: str, name: str) -> str:
-    file_name = re.sub(r"[^\w.-]+", "_", name.rpartition("/")[2], flags=re.ASCII)[-120:].lstrip("._")
+    file_name = re.sub(r"[^\w.-]+", "_", basename(name), flags=re.ASCII)[-120:].lstrip("._")
     return f"bronze/{table}/{sha256[:16]}/{file_name or 'file'}"
 
 

@@ -103,8 +103,6 @@ class Publication(BaseModel):
 
 class Served(BaseModel):
     warehouse: Publication | None = None
-    checksum: str = ""
-    """Of the file that shows it."""
     unconfirmed: list[Publication] = []
     """Noted before the warehouse file is swapped, so that vacuum spares them even after a kill."""
     outputs: dict[str, str] = {}

@@ -50,6 +50,7 @@ _WITH_ROWS = (
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
 _OPENING = threading.Lock()
+_started: set[str] = set()
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
 # Spark does not list these, but hands them to Hadoop or to a catalog with each query.
 _READ_PER_QUERY = ("fs.", "parquet.", "spark.sql.catalog.")
@@ -72,8 +73,9 @@ def start_early(settings: Settings) -> threading.Thread | None:
         with suppress(Exception):
             open_session(settings).range(1).count()
 
-    if settings.spark == "embedded" or settings.spark.startswith("sc://"):
+    if settings.spark in ("embedded", *_started) or settings.spark.startswith("sc://"):
         return None
+    _started.add(settings.spark)
     # Its import changes the environment, so that must not run beside the start.
     import pandera.pyspark  # noqa: F401
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import dagster as dg
 import duckdb
 
-from adventureworks_assets.lake.checksums import checksum
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Publication, PublishedTable, Served
 from adventureworks_assets.quality.checks import Check, require
@@ -51,18 +50,18 @@ def publish_warehouse(
     lake.save(served.model_copy(update={"unconfirmed": [*served.unconfirmed[-3:], publication]}))
     # A log left by a client that wrote to the earlier file must not be replayed on this one.
     lake.home.delete([f"{aside.name}.wal"])
-    served = Served(warehouse=publication, checksum=checksum(aside.open("rb")), outputs=served.outputs)
     lake.home.put(aside.name, aside, durable=True)
-    lake.save(served)
+    lake.save(Served(warehouse=publication, outputs=served.outputs))
+    lake.inspector.seal(lake.warehouse_path)
     return check
 
 
 def _start_from_published(lake: Lake, publication: Publication, aside: Path) -> dict[str, PublishedTable]:
     """Copy the published file if it will do, and give the tables that it holds."""
-    served = lake.load(Served)
-    if served.warehouse and served.warehouse.lineage == publication.lineage and lake.warehouse_path.is_file():
-        if checksum(shutil.copyfile(lake.warehouse_path, aside).open("rb")) == served.checksum:
-            return served.warehouse.tables
+    served, path = lake.load(Served), lake.warehouse_path
+    if (last := served.warehouse) and last.lineage == publication.lineage and not served.unconfirmed and path.is_file():
+        if lake.inspector.is_copy_of(path, shutil.copyfile(path, aside)):
+            return last.tables
         aside.unlink()
     return {}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from posixpath import basename
 
 from adventureworks_assets.digest import digest
 from adventureworks_assets.errors import Refusal, Unavailable
@@ -20,7 +21,7 @@ class Listing:
     def __init__(self, files: Iterable[Stored], url: Callable[[str], str]) -> None:
         self._files, self._url = {file.key: file for file in files}, url
         self._single, tables = split_tables({key: file.size for key, file in self._files.items()})
-        source_name = url("").rstrip("/").rpartition("/")[2]
+        source_name = basename(url("").rstrip("/"))
         self._tables = {table.name(source_name): table for table in tables}
 
     def entries(self, root: Path | None = None) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from posixpath import basename
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -73,7 +74,7 @@ def _entry(item: Any, base_url: str) -> tuple[str, str]:
         raise Refusal(f"{url} is not an http or https URL")
     path = unquote(urlsplit(url).path).strip("/")
     folder, file = field("folder"), field("(file|file_?name|^name)$")
-    name = "/".join(filter(None, [folder, file or path.rpartition("/")[2]])) if folder or file else path
+    name = "/".join(filter(None, [folder, file or basename(path)])) if folder or file else path
     parts = re.split(r"[/\\]+", name)
     if ".." in parts or not parts[0] or not name.isprintable():
         raise Refusal(f"the name {name!r} must be a relative path without '..'")

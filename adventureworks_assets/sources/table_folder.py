@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from posixpath import basename
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 from urllib.parse import unquote
@@ -120,7 +121,7 @@ def _folder_column(folder: str) -> tuple[str, str]:
 
 
 def _is_data(key: str) -> bool:
-    return not is_hidden(key) and not _JOB_MARKER.match(key.rpartition("/")[2])
+    return not is_hidden(key) and not _JOB_MARKER.match(basename(key))
 
 
 def _words(file: str) -> str:
@@ -155,7 +156,7 @@ def _owners_of_parts(keys: Collection[str]) -> dict[str, str]:
     markers: dict[str, str] = {}
     partitioned: dict[str, dict[str, str]] = defaultdict(dict)
     for key in keys:
-        file, found = key.rpartition("/")[2], _PARTITIONED.fullmatch(key)
+        file, found = basename(key), _PARTITIONED.fullmatch(key)
         prefix = found[1] if found else key.removesuffix(file)
         if not _is_data(key):
             markers |= {key: prefix} if _JOB_MARKER.match(file) else {}

@@ -6,6 +6,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from posixpath import basename
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
@@ -52,7 +53,7 @@ class WebSource:
         self._urls: dict[str, str] = {}
 
     def entries(self) -> list[Entry]:
-        if is_url(self._manifest) and is_zip(file := unquote(urlsplit(self._manifest).path).rpartition("/")[2]):
+        if is_url(self._manifest) and is_zip(file := basename(unquote(urlsplit(self._manifest).path))):
             self._urls = {file: self._manifest}
             return [Entry(file, redact(self._manifest))]
         with TemporaryDirectory() as folder:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
+from posixpath import dirname
 from typing import Any, BinaryIO
 
 from obstore.exceptions import BaseError
@@ -97,7 +98,7 @@ class CloudStore:
         """Consoles and Hadoop note a folder as an empty object, which a listing shows just like an empty file."""
         listed = self._listed(prefix)
         folders = {"", prefix.strip("/")}
-        for folder in {file.key.rpartition("/")[0] for file in listed}:
+        for folder in {dirname(file.key) for file in listed}:
             folders |= {folder, *map(str, PurePosixPath(folder).parents)}
         unsure = [file.key for file in listed if not file.size and file.key not in folders]
         with ThreadPoolExecutor(16) as pool:

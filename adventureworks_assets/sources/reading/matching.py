@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
 from itertools import groupby
+from posixpath import basename
 
 from adventureworks_assets.errors import Refusal
 from adventureworks_assets.sources import limits
@@ -105,7 +106,7 @@ def _share(match: Match) -> float:
 
 def _is_named_after_table(match: Match, path: str) -> bool:
     """`Products 2024.csv` is, and `risky_products.csv` is not."""
-    name = match.grid.sheet or path.rpartition("/")[2].partition(".")[0]
+    name = match.grid.sheet or basename(path).partition(".")[0]
     return re.sub(r"\d", "", squash(name)).rstrip("s") == squash(match.layout.table).rstrip("s")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from posixpath import basename
 
 from adventureworks_assets.configuration import Configuration, ExtraTable, matches
 from adventureworks_assets.digest import digest
@@ -46,7 +47,7 @@ def extra_rule(file: str, configuration: Configuration) -> tuple[str, ExtraTable
         if rule.takes(file):
             if not rule.one_per_file:
                 return name, rule
-            stem = re.sub(r"(\.\w+)(\.gz)?$", "", file.rpartition("/")[2])
+            stem = re.sub(r"(\.\w+)(\.gz)?$", "", basename(file))
             own = re.sub(r"[^a-z0-9]+", "_", snake_case(stem)).strip("_")[:50]
             return own if own[:1].isalpha() else f"{name}_{own}".rstrip("_"), rule
     return None
@@ -70,7 +71,7 @@ class Reader:
         return hinted.table if hinted else None
 
     def _hinted(self, name: str, is_data: bool) -> Layout | None:
-        return hinted_table(name.rpartition("/")[2], self._layouts) if is_data else None
+        return hinted_table(basename(name), self._layouts) if is_data else None
 
     def identify(self, name: str, path: Path, earlier_table: str | None) -> Contents:
         """`earlier_table` has a delivery under this name, whose successor cannot be just passed over."""
