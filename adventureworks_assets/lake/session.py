@@ -49,6 +49,7 @@ _WITH_ROWS = (
     "-XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
+_NAMED_BY_EACH_EXPRESSION = "functions", "PythonUtils"
 _OPENING = threading.Lock()
 _started: set[str] = set()
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
@@ -135,6 +136,8 @@ def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # Each plan is written out for the UI, also where that is off.
+        "spark.sql.ui.explainMode": "simple",
         # One shuffle file for a task, and not one for each of 200 partitions.
         "spark.shuffle.sort.bypassMergeThreshold": "16",
         # Like queries then share their compiled code.
@@ -155,4 +158,19 @@ def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
     builder = SparkSession.builder.master(master)
     for name, value in (_SAME_RESULTS | _APACHE_SQL | conf | own).items():
         builder = builder.config(name, value)
-    return builder.getOrCreate()
+    session = builder.getOrCreate()
+    jvm = session.sparkContext._jvm
+    for name in _NAMED_BY_EACH_EXPRESSION:
+        setattr(jvm, name, _JavaClass(getattr(jvm, name)))
+    return session
+
+
+class _JavaClass:
+    """Looked up once, like its methods. py4j searches all jars each time, which takes an eighth of a small build."""
+
+    def __init__(self, found: object) -> None:
+        self._found = found
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, method := getattr(self._found, name))
+        return method
