@@ -60,6 +60,13 @@ def test_local_spark_and_the_embedded_engine_agree_row_for_row(project):
     assert apache.tables(EVERYTHING) == project.tables(EVERYTHING)
     assert "WARN" not in output
 
+    write_rows(project.source / "customers 2018-06.csv", [header, [7, *moved[1:]], moved, *others])
+    write_rows(project.source / "more returns.csv", [returns[0], ["6/16/2018", 1, 200, 1]])
+    project.deliver("a day.csv", sale("N5", "6/16/2018", customer=7))
+    project.run()
+    apache.process("adventureworks", "run", "--spark", "local[2]")
+    assert apache.tables(EVERYTHING) == project.tables(EVERYTHING)
+
 
 def test_a_driver_that_started_early_refuses_an_overflow(project):
     program = """

@@ -78,6 +78,15 @@ def test_bundles_of_several_row_groups_and_files_lose_no_row(built, monkeypatch)
     assert 1 < len({path.parent for path in copies(built)}) < len(copies(built)) < 9
 
 
+def test_of_many_files_a_run_and_status_name_only_some(built, monkeypatch):
+    monkeypatch.setattr(intake, "_FILES_A_LINE", 55)
+    for n in range(60):
+        built.deliver(f"Sales {n:02}.csv", sale(f"N{n}"))
+    output = built.run()
+    assert (output.count("1 row of sales"), output.count("read 55 files so far")) == (50, 1)
+    assert [built.cli("status", *more).count("  Sales ") for more in ([], ["--all"])] == [50, 60]
+
+
 def test_bronze_and_each_folder_above_it_reach_the_disk_before_the_ledger_names_it(built, monkeypatch):
     flushed, write = [], LocalStore.write
 

@@ -249,6 +249,16 @@ def test_lines_sent_again_under_other_order_numbers_wait(desk):
     assert_says(desk.review(), "Sales_b.csv: about 100% of the lines repeat", "revenue by +39,000.00")
 
 
+def test_a_thin_sample_still_tells_a_copy_from_new_sales(desk, monkeypatch):
+    monkeypatch.setattr("adventureworks_assets.assets.silver._questions._WHOLE_SAMPLE", 1)
+    desk.put("Sales_a.csv", [line(n, quantity=n) for n in range(10, 510)])
+    desk.takes()
+    desk.put("Sales_b.csv", [line(n + 1000, quantity=n) for n in range(410, 910)])
+    desk.takes()
+    desk.put("Sales_c.csv", [line(n + 2000, quantity=n) for n in range(10, 510)])
+    assert_says(desk.review(), "Sales_c.csv: about 100% of the lines repeat")
+
+
 def test_a_daily_file_is_read_like_its_series(desk):
     desk.put("Sales_2016-01-31.csv", [["31/01/2016", "", *line(4)[2:]]])
     desk.put("Sales_2016-02-01.csv", [["01/02/2016", "", *line(5)[2:]]])

@@ -108,12 +108,13 @@ def verify(settings: "Settings") -> None:
 
 
 @adventureworks.command()
+@click.option("--all", "all_deliveries", is_flag=True, help="List every delivery, and not only the latest.")
 @with_settings()
-def status(settings: "Settings") -> None:
+def status(settings: "Settings", all_deliveries: bool) -> None:
     """Show deliveries, tables, quarantine, and what is pending or failed."""
     from adventureworks_assets.cli.status import print_status
 
-    print_status(settings)
+    print_status(settings, all_deliveries)
 
 
 @adventureworks.command()

@@ -18,13 +18,13 @@ from adventureworks_assets.sources.opening import is_manifest
 _DELIVERIES_SHOWN, _PENDING_SHOWN = 50, 10
 
 
-def print_status(settings: Settings) -> None:
+def print_status(settings: Settings, all_deliveries: bool) -> None:
     lake = Lake(settings)
     say(f"Lake:   {settings.lake}\nSource: {lake.ledger.source or 'none yet'}")
     if lake.ledger.generated:
         say(GENERATED)
     if lake.ledger.deliveries:
-        _print_deliveries(lake)
+        _print_deliveries(lake, all_deliveries)
         _print_tables(lake)
     published = lake.load(Served).warehouse
     say(f"\nWarehouse: published {age(published.published_at)} ago" if published else "\nWarehouse: not published yet")
@@ -41,12 +41,10 @@ def print_status(settings: Settings) -> None:
         say("Nothing is pending. " + ("Only a run asks an HTTP source." if unasked else "The lake is up to date."))
 
 
-def _print_deliveries(lake: Lake) -> None:
+def _print_deliveries(lake: Lake, show_all: bool) -> None:
     deliveries, current = lake.ledger.deliveries, {delivery.number for delivery in lake.ledger.current()}
-    say(
-        "\nDeliveries"
-        + f" (the last {_DELIVERIES_SHOWN} of {len(deliveries):,})" * (len(deliveries) > _DELIVERIES_SHOWN)
-    )
+    shown = deliveries if show_all else deliveries[-_DELIVERIES_SHOWN:]
+    say("\nDeliveries" + f" (the last {len(shown)} of {len(deliveries):,}; see --all)" * (shown != deliveries))
     rows = [
         [
             d.number,
@@ -59,7 +57,7 @@ def _print_deliveries(lake: Lake) -> None:
             d.mode,
             _state(d, d.number in current),
         ]
-        for d in deliveries[-_DELIVERIES_SHOWN:]
+        for d in shown
     ]
     print_table(["#", "file", "table", "rows", "bytes", "sha256", "age", "mode", "state"], rows)
 

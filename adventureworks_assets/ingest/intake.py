@@ -31,6 +31,8 @@ from adventureworks_assets.storage.local import LocalStore, flush_to_disk
 # A sensor's tick has a minute. Larger files are only identified; their run finds out which years they hold.
 _PREVIEW_BYTES = 256 * limits.MIB
 _SMALL_BYTES = 4 * limits.MIB
+# In a run that the daemon starts, each line is also an event.
+_FILES_NAMED, _FILES_A_LINE = 50, 250
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Intake:
         self.problems: dict[str, tuple[str | None, LakehouseError]] = {}
         self._bundler: Bundler[Delivery] | None = None
         """While files are read, unless it is for a preview."""
-        self._spare_names = count()
+        self._spare_names, self._files_read = count(), count(1)
 
     def trouble(self, name: str, file: str, problem: LakehouseError, table: str | None = None) -> None:
         table = problem.table if isinstance(problem, Mismatch) else table or self.reader.likely_table(name)
@@ -83,9 +85,10 @@ class Intake:
         if not candidates:
             return
         self._latest, self._batch = self._ledger.latest_by_path(), self._ledger.next_number
-        self._skips_rows = self._preview and sum(candidate.fetched.size for candidate in candidates) > _PREVIEW_BYTES
+        new_bytes = sum(candidate.fetched.size for candidate in candidates)
+        self._skips_rows = self._preview and new_bytes > _PREVIEW_BYTES
         numbered = dict(enumerate(sorted(candidates, key=lambda candidate: candidate.name), self._batch))
-        with self._flushing(candidates), self._reading() as pool:
+        with self._flushing(candidates), self._reading(new_bytes) as pool:
             done = set(self._read_small_files(numbered))
             rest = ((number, candidate) for number, candidate in numbered.items() if number not in done)
             # Small files stay in order, so that a bundle holds neighbours, and a search can pass over the others.
@@ -113,9 +116,9 @@ class Intake:
             list(flushed)
 
     @contextmanager
-    def _reading(self) -> Iterator[ThreadPoolExecutor]:
+    def _reading(self, new_bytes: int = 0) -> Iterator[ThreadPoolExecutor]:
         if not self._preview:
-            start_early(self.lake.settings)
+            start_early(self.lake.settings, self._ledger.delivered_bytes + new_bytes)
         with (
             nullcontext() if self._preview else bundling(self.lake) as self._bundler,
             ThreadPoolExecutor(CORES) as pool,
@@ -218,10 +221,11 @@ class Intake:
             reading=reading,
             dated=date_in(name),
         )
-        if not self._preview:
-            self.lake.report(f"read {name}: {counted(reading.rows, 'row')} of {table}")
         self._ledger.deliveries.append(delivery)
         self._ledger.arriving[number] = fetched.path
+        if not self._preview and ((read := next(self._files_read)) <= _FILES_NAMED or read % _FILES_A_LINE == 0):
+            named = f"{name}: {counted(reading.rows, 'row')} of {table}"
+            self.lake.report(f"read {named}" if read <= _FILES_NAMED else f"read {read:,} files so far")
         self._ledger.suspend_restore(table)
         return delivery
 

@@ -50,4 +50,4 @@ def _begin(lake: Lake, inbox: Inbox, new: list[Entry], running: ExitStack) -> No
         for names in workers.in_shares(small):
             inbox.prefetch(names, lake.scratch(), pool)
     running.callback(inbox.cancel_prefetching)
-    start_early(lake.settings)
+    start_early(lake.settings, lake.ledger.delivered_bytes + sum(entry.size for entry in likely))

@@ -176,6 +176,10 @@ class Ledger(BaseModel):
         for table in [name for name in self.suspended if all(d.state == "published" for d in self.standing(name))]:
             self.restored[table] = self.suspended.pop(table)
 
+    @property
+    def delivered_bytes(self) -> int:
+        return sum(delivery.bytes for delivery in self.deliveries)
+
     def latest_by_path(self) -> dict[str, Delivery]:
         """Whatever is restored."""
         return {d.source_path: d for d in self.deliveries if not (d.withdrawn_at or d.left_at)}

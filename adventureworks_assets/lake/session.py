@@ -1,12 +1,12 @@
 """The Spark session: on embedded Sail by default, or on Apache Spark."""
 
 import logging
+import math
 import os
 import shutil
 import socket
 import threading
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -49,30 +49,36 @@ _WITH_ROWS = (
     "-XX:-DontCompileHugeMethods -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=200000"
 )
+_FEW_BYTES = 32 << 20
+"""Of delivered files. Their rows are done before that compiler has earned its time back."""
 _NAMED_BY_EACH_EXPRESSION = "functions", "PythonUtils"
 _OPENING = threading.Lock()
+_sessions: dict[object, SparkSession] = {}
 _started: set[str] = set()
 _QUIET_LOG = Path(__file__).with_name("log4j2.properties").as_uri()
 # Spark does not list these, but hands them to Hadoop or to a catalog with each query.
 _READ_PER_QUERY = ("fs.", "parquet.", "spark.sql.catalog.")
 
 
-def open_session(settings: Settings) -> SparkSession:
+def open_session(settings: Settings, data_bytes: float = math.inf) -> SparkSession:
+    """One for each process. The first call's `data_bytes` tune a JVM that has to be started."""
     if "SPARK_CONNECT_LOG_LEVEL" not in os.environ:
         # It logs each failed query with a traceback. pyspark disables it, and configuring logging undoes that.
         logging.getLogger("pyspark.sql.connect.client.core").setLevel(logging.CRITICAL)
     with _OPENING:
         own = {} if settings.spark == "embedded" else settings.configuration.spark
-        return _session(settings.spark, tuple(own.items()))
+        if (key := (settings.spark, *own.items())) not in _sessions:
+            _sessions[key] = _session(settings.spark, own, data_bytes)
+        return _sessions[key]
 
 
-def start_early(settings: Settings) -> threading.Thread | None:
+def start_early(settings: Settings, data_bytes: float = math.inf) -> threading.Thread | None:
     """Apache Spark's driver takes seconds to start, and can do so while Dagster loads and files are read."""
 
     def start() -> None:
         # The first step that needs the session meets the same error, and reports it.
         with suppress(Exception):
-            open_session(settings).range(1).count()
+            open_session(settings, data_bytes).range(1).count()
 
     if settings.spark in ("embedded", *_started) or settings.spark.startswith("sc://"):
         return None
@@ -85,13 +91,12 @@ def start_early(settings: Settings) -> threading.Thread | None:
     return starting
 
 
-@cache
-def _session(engine: str, own: tuple[tuple[str, str], ...]) -> SparkSession:
+def _session(engine: str, own: dict[str, str], data_bytes: float) -> SparkSession:
     if engine == "embedded":
         return start_embedded(_SAME_RESULTS)
     if engine.startswith("sc://"):
-        return _connect(engine, dict(own))
-    return _start_driver(engine, dict(own))
+        return _connect(engine, own)
+    return _start_driver(engine, own, data_bytes)
 
 
 def _require_listener(url: str, default_port: int) -> None:
@@ -126,12 +131,12 @@ def _apply(session: SparkSession, name: str, value: str) -> str | None:
     return None
 
 
-def _start_driver(master: str, own: dict[str, str]) -> SparkSession:
+def _start_driver(master: str, own: dict[str, str], data_bytes: float) -> SparkSession:
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         raise Refusal(f"Apache Spark needs Java 17. Install it, or leave {variable('spark')} at embedded.")
     # The JVM looks up ANSI mode by thread. This is its default, for threads that did not open the session.
     os.environ["SPARK_ANSI_SQL_MODE"] = "true"
-    compilers = _WITH_ROWS if master.startswith("local") else _PLANNING_ONLY
+    compilers = _WITH_ROWS if master.startswith("local") and data_bytes > _FEW_BYTES else _PLANNING_ONLY
     conf = {
         "spark.app.name": "adventureworks",
         "spark.ui.enabled": "false",
