@@ -82,8 +82,10 @@ def test_of_many_files_a_run_and_status_name_only_some(built, monkeypatch):
     monkeypatch.setattr(intake, "_FILES_A_LINE", 55)
     for n in range(60):
         built.deliver(f"Sales {n:02}.csv", sale(f"N{n}"))
-    output = built.run()
-    assert (output.count("1 row of sales"), output.count("read 55 files so far")) == (50, 1)
+    output = []
+    monkeypatch.setattr("adventureworks_assets.cli.refresh.progress", output.append)
+    built.run()
+    assert [line for line in output if line.startswith("read ")][50:] == ["read 55 files so far"]
     assert [built.cli("status", *more).count("  Sales ") for more in ([], ["--all"])] == [50, 60]
 
 

@@ -1,5 +1,6 @@
 import compileall
 import subprocess
+import sysconfig
 
 import click
 
@@ -17,8 +18,9 @@ def benchmarks() -> None:
         click.echo("Skipped: the benchmarks need the real files and the peers in ../shared.")
         raise SystemExit
     subprocess.run([PEERS / "run", "setup"], check=True)
-    # As an installed package is, also where Python is told to write no bytecode.
-    compileall.compile_dir(ROOT / "adventureworks_assets", quiet=1)
+    # As pip leaves packages, also where uv installed them and Python is told to write no bytecode.
+    for folder in (ROOT / "adventureworks_assets", sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2)
 
 
 @benchmarks.command()
