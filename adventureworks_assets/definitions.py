@@ -8,7 +8,8 @@ the resources     resources.py: the lake, and the run's plan of what to skip, ap
 the sensor        automation/sensors.py, beside jobs.py and schedules.py
 
 To add a table, put a file in assets/gold/, where assets/loading.py finds it. dim_territory.py is a plain one, and
-docs/making-it-yours.md has the options. The package's `defs` are what `build_definitions()` gives.
+docs/making-it-yours.md has the options, and the setting `tables` for a folder outside this package. The package's
+`defs` are what `build_definitions()` gives.
 """
 
 from collections.abc import Iterator

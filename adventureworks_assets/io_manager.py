@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.metadata import stored_metadata, year_metadata
 from adventureworks_assets.assets.steps import evaluation, failing_cleanly
-from adventureworks_assets.assets.table import Table, naming_its_file
+from adventureworks_assets.assets.table import Table, is_frame, naming_its_file
 from adventureworks_assets.build.auditing import stored
 from adventureworks_assets.build.fingerprints import partition_of
 from adventureworks_assets.build.plan import Plan, Work
@@ -74,8 +74,7 @@ def _as_rows(value: Any, work: Work) -> Replace | Append:
     """A plain frame replaces the partitions that are to be built."""
     if isinstance(value, Replace | Append):
         return value
-    # Before pyspark 4, a Spark Connect frame is no instance of `DataFrame`.
-    if hasattr(value, "sparkSession"):
+    if is_frame(value):
         return Replace({frozenset(work.fingerprints): value})
     raise Refusal(
         f"The asset returned a {type(value).__name__}, and only a Spark frame can be stored. Make one with "

@@ -4,7 +4,7 @@ import pytest
 
 from adventureworks_assets.lake.damage import Inspector
 from adventureworks_assets_tests.support.figures import totals_in
-from adventureworks_assets_tests.support.project import read_rows, sale, write_rows
+from adventureworks_assets_tests.support.project import Project, read_rows, sale, write_rows
 
 OWN_TABLES = """
 import pandera.pyspark as pa
@@ -62,6 +62,49 @@ def bulk(fact_sales):
     return fact_sales.groupBy("territory_key").agg(F.count_if(F.col("order_quantity") > 99).alias("lines"))
 """
 
+AWKWARD_TABLES = """
+import pandera.pyspark as pa
+import pyspark.sql.functions as F
+from adventureworks_assets.assets.table import gold_table, silver_table
+from adventureworks_assets.quality.vocabulary import *
+
+def model(key, **columns):
+    fields = {name: pa.Field(**options) for name, (_, options) in columns.items()}
+    types = {name: kind for name, (kind, _) in columns.items()}
+    config = type("Config", (), {"unique": key})
+    return type("Model", (pa.DataFrameModel,), {"__annotations__": types, "Config": config, **fields})
+
+NULLS, SUM = {"nullable": True}, {"metadata": ADDS_UP}
+
+@silver_table(model(["trip"], trip=(Int, {}), day=(Date, {}), zone=(Int, {}), tip=(Long, NULLS)), row_by_row=True)
+def trips(rows):
+    return rows
+
+@silver_table(model(["zone"], zone=(Int, {}), city=(Text, {})))
+def zones(rows):
+    return rows
+
+@silver_table(model(["item", "size"], item=(Int, {}), size=(Text, NULLS), amount=(Int, {})), row_by_row=True)
+def rates(rows):
+    return rows
+
+@gold_table(model(["zone"], zone=(Int, {}), tip=(Long, SUM)), incremental_by="trip")
+def zeros(trips):
+    return trips.fillna(0).groupBy("zone").agg(F.sum("tip").alias("tip"))
+
+@gold_table(model(["zone"], zone=(Int, {}), tip=(Long, SUM | NULLS)), incremental_by="trip")
+def nulls(trips):
+    return trips.where("zone != 1").groupBy("zone").agg(F.sum("tip").alias("tip"))
+
+@gold_table(model(["week"], week=(Date, {}), trips=(Long, SUM)), incremental_by="day")
+def weeks(trips):
+    return trips.groupBy(F.next_day("day", "Sun").alias("week")).agg(F.count("*").alias("trips"))
+
+@gold_table(model(["trip"], trip=(Int, {}), town=(Text, {})), incremental_by="trip", looks_up={"zones": ["city"]})
+def towns(trips, zones):
+    return trips.join(zones, "zone").select("trip", F.col("city").alias("town"))
+"""
+
 
 @pytest.fixture
 def large(built):
@@ -116,6 +159,29 @@ def test_customers_and_returns_touch_only_the_orders_that_they_bear_on(large):
     appended = large.tables()
     large.run("--full")
     assert appended == large.tables()
+
+
+def test_nulls_zeros_weeks_and_renamed_columns_give_what_a_full_build_gives(tmp_path):
+    own = Project(tmp_path, {"built_in_tables": False, "tables": tmp_path / "tables", "file_rows": 80})
+    own.settings["tables"].mkdir()
+    (own.settings["tables"] / "awkward.py").write_text(AWKWARD_TABLES)
+    trips, zones, rates = ["Trip", "Day", "Zone", "Tip"], ["Zone", "City"], ["Item", "Size", "Amount"]
+    few = [[1, "2024-01-30", 1, 0], [2, "2024-02-01", 1, 0], [3, "2024-03-05", 2, 5], [4, "2024-03-05", 2, ""]]
+    write_rows(own.source / "trips 1.csv", [trips, *few, *([n, "2024-03-05", 3, 1] for n in range(5, 60))])
+    write_rows(own.source / "zones.csv", [zones, [1, "Ayr"], [2, "Bath"], [3, "Cork"]])
+    write_rows(own.source / "rates 1.csv", [rates, *([n, "", 1] for n in range(20))])
+    own.run()
+    write_rows(own.source / "trips 2.csv", [trips, [1, "2024-01-30", 3, 0], [3, "2024-03-05", 3, 5]])
+    write_rows(own.source / "zones.csv", [zones, [1, "Derry"], [2, "Bath"], [3, "Cork"]])
+    write_rows(own.source / "rates 2.csv", [rates, [1, "", 2]])
+    own.run()
+    write_rows(own.source / "trips 3.csv", [trips, [60, "2024-02-02", 3, 1]])
+    own.run()
+    assert own.query("from gold.zeros order by 1") == [(1, 0), (2, 0), (3, 61)]
+    assert own.query("from gold.nulls order by 1") == [(2, None), (3, 61)]
+    assert own.query("select trips from gold.weeks order by week") == [(3,), (57,)]
+    assert own.query("select trip from gold.towns where town = 'Derry'") == [(2,)]
+    assert own.query("select amount from silver.rates where item = 1") == [(2,)]
 
 
 def test_an_append_that_fails_after_its_commit_is_neither_lost_nor_doubled(large, monkeypatch):

@@ -126,13 +126,22 @@ def test_what_a_contract_cannot_do_is_refused_by_name(own, column, cause):
     [
         ('adds=("fares",)', "need incremental_by"),
         ('incremental_by="trip_id", adds=("trips",)', "trips is not among its inputs after the first"),
-        ('incremental_by="trip_id", looks_up=("fares",)', "looks up fares, whose key is not one column"),
+        ('incremental_by="trip_id", looks_up={"fares": []}', "looks up fares, whose key is not one column"),
+        ('incremental_by="trip"', "names trip, which the model of its first input does not have"),
+        ('incremental_by="fare"', "names fare, which is nullable in trips"),
     ],
 )
 def test_a_short_cut_that_a_table_cannot_take_is_refused(own, options, cause):
+    own.write("trips.py", TRIPS.format("").replace("gt=0", "nullable=True"))
     own.write("fares.sql", "select fare from trips")
     own.write("sums.py", f"from .trips import Trips\n@gold_table(Trips, {options})\ndef sums(trips, fares): ...")
     with pytest.raises(Refusal, match=rf"sums.*{cause}"):
+        own.load()
+
+
+def test_history_is_refused_under_a_key_that_may_be_null(own):
+    own.write("trips.py", TRIPS.format(", history=True").replace("Long = pa.Field()", "Long = pa.Field(nullable=True)"))
+    with pytest.raises(Refusal, match="history needs a key that is not nullable"):
         own.load()
 
 

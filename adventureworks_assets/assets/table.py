@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,10 +19,14 @@ from adventureworks_assets.quality.contract import Contract
 
 Transform = Callable[..., DataFrame]
 
-# Before pyspark 4, a Spark Connect frame is no instance of the DataFrame that annotations name.
+
+def is_frame(value: object) -> bool:
+    """Before pyspark 4, a Spark Connect frame is no instance of the DataFrame that annotations name."""
+    return hasattr(value, "sparkSession")
+
+
 dg.make_python_type_usable_as_dagster_type(
-    DataFrame,
-    dg.DagsterType(lambda _, value: hasattr(value, "sparkSession"), "DataFrame", description="A Spark frame."),
+    DataFrame, dg.DagsterType(lambda _, value: is_frame(value), "DataFrame", description="A Spark frame.")
 )
 
 
@@ -55,7 +59,7 @@ class Table:
     years_back: int = 0
     incremental_by: str | None = None
     shares_of: tuple[str, ...] = ()
-    looks_up: tuple[str, ...] = ()
+    looks_up: Mapping[str, Sequence[str]] = field(default_factory=dict)
     adds: tuple[str, ...] = ()
     expected_totals: Transform | None = None
     reports: str | None = None
@@ -84,9 +88,14 @@ class Table:
         return str(self.file) if self.is_query else self.key
 
     @property
-    def taken_whole(self) -> tuple[str, ...]:
+    def compared_inputs(self) -> tuple[str, ...]:
         """The inputs whose change it can follow without knowing their changed rows."""
         return *self.looks_up, *self.adds
+
+    def has_groups_in(self, source: "Table") -> bool:
+        """Whether that input's changed rows tell which groups are touched."""
+        has_column = source.contract is not None and self.incremental_by in source.contract.names
+        return source.name in self.shares_of or (has_column and source.name not in self.compared_inputs)
 
     @property
     def from_files(self) -> bool:
@@ -166,7 +175,7 @@ def gold_table(
     mart: bool = False,
     incremental_by: str | None = None,
     shares_of: tuple[str, ...] = (),
-    looks_up: tuple[str, ...] = (),
+    looks_up: Mapping[str, Sequence[str]] | None = None,
     adds: tuple[str, ...] = (),
     expected_totals: Transform | None = None,
     reports: str | None = None,
@@ -178,11 +187,12 @@ def gold_table(
     dated_by: in a table without partitions, the date by whose year partitioned tables sum it.
     mart: copy the table into the warehouse file rather than point a view at it.
     incremental_by: a column of the first input. Rows that differ in it, or in its month if it is a date, never
-        affect each other's part in the result. A small delivery then costs only what it touches, if the column
-        or a date is in the key, or else every column is in the key, ADDS_UP, is a ratio or describes one in the key.
+        affect each other's part in the result. It cannot be nullable. A small delivery then costs only what it
+        touches, if the column or its `month_of` is in the key; or, unless it is a date, if every column is in the key,
+        describes one in the key, is a ratio, or is an exact number that ADDS_UP and is never null.
     shares_of: inputs that are sums with the same `incremental_by`, of which a group needs only what it adds itself.
-    looks_up: dimensions, each of whose rows affects only the first input's rows with its key, and only by that key
-        and the columns that this table has under the same name. A change to one then costs what it touches, too.
+    looks_up: dimensions, each of whose rows affects only the first input's rows with its key, with the columns that
+        the function is given beside that key. A change to one then costs what it touches, too.
     adds: in a table of sums, inputs whose part in them depends on no other input. The same goes for these.
     expected_totals: from the same inputs, one row with what columns must add up to, and `rows`.
     reports: a reconciled column whose total for each year a run shows, before and after.
@@ -197,7 +207,7 @@ def gold_table(
         is_mart=mart,
         incremental_by=incremental_by,
         shares_of=shares_of,
-        looks_up=looks_up,
+        looks_up=looks_up or {},
         adds=adds,
         expected_totals=expected_totals,
         reports=reports,

@@ -36,8 +36,8 @@ def _problems_of_table(project: "Project", table: Table) -> Iterator[str]:
             yield f"there is no {layer}.{name}, but there is {project[name].layer}.{name}"
     if table.years_back and (table.years_back < 0 or not table.year_column):
         yield "years_back needs by_year, and cannot be negative"
-    if table.history and (table.year_column or not project.contract(table, Ledger()).key):
-        yield "history needs a key, and does not go with by_year"
+    if table.history and (table.year_column or not project.contract(table, Ledger()).has_full_key):
+        yield "history needs a key that is not nullable, and does not go with by_year"
     if not table.contract or table.history_of:
         return
     yield from _problems_of_increments(project, table)
@@ -53,13 +53,20 @@ def _problems_of_increments(project: "Project", table: Table) -> Iterator[str]:
     contracts = {name: project[name].contract for name in table.inputs if name in project}
     first = contracts.get(next(iter(table.inputs), ""))
     columns = first.names if first else []
-    if table.taken_whole and table.incremental_by not in columns:
-        yield "looks_up and adds need incremental_by, with a column of the first input"
-    for name in (*table.shares_of, *table.taken_whole):
+    if table.compared_inputs and not table.incremental_by:
+        yield "looks_up and adds need incremental_by"
+    if table.incremental_by and table.incremental_by not in columns:
+        yield f"incremental_by names {table.incremental_by}, which the model of its first input does not have"
+    if nullable := [name for name, own in contracts.items() if own and table.incremental_by in own.nullable]:
+        yield f"incremental_by names {table.incremental_by}, which is nullable in {nullable[0]}"
+    for name in (*table.shares_of, *table.compared_inputs):
+        own = contracts.get(name)
         if name not in table.inputs[1:]:
             yield f"{name} is not among its inputs after the first"
-        elif name in table.looks_up and not ((own := contracts.get(name)) and own.key in ([c] for c in columns)):
-            yield f"it looks up {name}, whose key is not one column that {table.inputs[0]} has too"
+        elif name in table.looks_up and not (own and own.has_full_key and own.key in ([c] for c in columns)):
+            yield f"it looks up {name}, whose key is not one column, never null, that {table.inputs[0]} has too"
+        elif own and (lacking := [column for column in table.looks_up.get(name, ()) if column not in own.names]):
+            yield f"it looks up {lacking[0]} in {name}, but there is no such column"
 
 
 def _problems_of_sources(project: "Project", table: Table, column: ColumnSpec) -> Iterator[str]:

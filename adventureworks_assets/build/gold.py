@@ -8,7 +8,7 @@ import pyspark.sql.types as T
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.batches import batches
 from adventureworks_assets.build.incremental import changed_rows
-from adventureworks_assets.build.input_changes import Frames
+from adventureworks_assets.build.input_changes import Frames, as_given
 from adventureworks_assets.build.plan import Plan, Work
 from adventureworks_assets.build.rows import Append, Replace
 from adventureworks_assets.lake.engine import in_partitions
@@ -43,6 +43,7 @@ def gold_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) 
     if awaits_a_file(lake, plan, table):
         columns = table.contract.struct if table.contract else T.StructType().add("no_file_yet", T.StringType())
         return Replace({frozenset(work.fingerprints): lake.engine.empty(columns)})
+    inputs = {name: as_given(plan.project, table, name, frame) for name, frame in inputs.items()}
     if work.appends and (rows := changed_rows(lake, plan, table, work, inputs)):
         return rows
     return Replace(

@@ -5,7 +5,6 @@ from functools import reduce
 from operator import or_
 
 import pyspark.sql.functions as F
-import pyspark.sql.types as T
 from pyspark.sql import Column, DataFrame
 
 from adventureworks_assets.assets.table import Table
@@ -17,11 +16,9 @@ from adventureworks_assets.lake.engine import union
 from adventureworks_assets.lake.keys import Keys
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.project import Project
-from adventureworks_assets.quality.audit import conform
+from adventureworks_assets.quality.audit import EXACT_NUMBERS, conform
 from adventureworks_assets.quality.contract import Contract
 from adventureworks_assets.quality.vocabulary import ratio
-
-_PRESENT = "_present"
 
 
 def changed_rows(lake: Lake, plan: Plan, table: Table, work: Work, inputs: Frames) -> Replace | Append | None:
@@ -47,9 +44,10 @@ class _Increment:
         self._sources, self._column = [project[name] for name in changes.rows], changes.column
 
     def with_months_anew(self) -> DataFrame | None:
-        """For a table with a date in its key."""
+        """For a table with the date, or its month, in its key."""
         column, touched = self._column, self._changes.touched
-        own = next((name for name in self._contract.key if self._contract.struct[name].dataType == T.DateType()), None)
+        key = (c for c in self._contract.columns if c.name in self._contract.key)
+        own = next((c.name for c in key if c.metadata.get("month_of", c.name) == column), None)
         months = [month for (month,) in touched.select(F.trunc(column, "month")).distinct().collect()]
         if own is None or not months:
             return self._stored() if own else None
@@ -63,8 +61,8 @@ class _Increment:
         groups, before, after = self._groups()
         build = self._lake.tables.build(self._table.key)
         # An outer join with an unchanged input gives rows to other groups too, and may have given some to a new one.
-        may_be_new = self._changes.whole_groups and not any(change.before for change in self._changes.rows.values())
-        are_new = bool(may_be_new and build and build.rows) and groups.rows_in(self._made_from(before)).isEmpty()
+        may_be_new = bool(self._changes.are_new_groups and build and build.rows)
+        are_new = may_be_new and groups.rows_in(self._made_from(before)).isEmpty()
         return Append(groups.rows_in(self._made_from(after)), groups, are_new, inputs={**self._inputs, **after})
 
     def with_difference_added(self) -> tuple[DataFrame | None, RowChange | None]:
@@ -75,17 +73,25 @@ class _Increment:
         others = filter(None, (table.contract for table in tables if table not in self._sources))
         dimensions = [own for own in others if len(own.key) == 1 and own.key[0] in contract.key]
         allowed = {*contract.key, self._table.year_column, *(name for own in dimensions for name in own.names)}
-        if not contract.adding or not allowed.issuperset(labels):
+        adding = [column for column in contract.columns if column.name in contract.adding]
+        # Taking a part away gives neither a null back, nor the same floating-point number.
+        are_exact = all(isinstance(c.type, EXACT_NUMBERS) and not c.nullable for c in adding)
+        if not (adding and are_exact and allowed.issuperset(labels)):
             return None, None
         groups, before, after = self._groups()
         # What the unchanged inputs give is on both sides, and cancels out.
         was, now = self._made_from(before), self._made_from(after)
         taken_away = was.withColumns({name: -F.col(name) for name in contract.adding})
-        sides = (self._stored(), 1), (now, 1), (taken_away, -1)
-        parts = union(side.withColumn(_PRESENT, F.lit(sign)) for side, sign in sides)
-        counted = [*contract.adding, _PRESENT]
-        sums = parts.groupBy(*labels).agg(*[F.sum(name).alias(name) for name in counted])
-        sums = sums.where(reduce(or_, [F.col(name) != 0 for name in counted])).drop(_PRESENT)
+        parts = union([self._stored(), now, taken_away])
+        sums = parts.groupBy(*labels).agg(*[F.sum(name).alias(name) for name in contract.adding])
+        has_amounts = reduce(or_, [F.col(name) != 0 for name in contract.adding])
+        if any(column.is_positive for column in adding):
+            sums = sums.where(has_amounts)
+        elif self._changes.earlier or not self._changes.are_new_groups:
+            # A row of zeros may have lost its last group, or have others that add nothing. Only all rows can tell.
+            sums, _ = self._engine.keep(sums)
+            if not sums.where(~has_amounts).isEmpty():
+                return None, None
         share = None if self._changes.earlier else RowChange(was, now, groups)
         return sums.withColumns(ratios) if ratios else sums, share
 

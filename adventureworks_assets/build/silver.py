@@ -70,7 +70,7 @@ def _changed_rows(lake: Lake, plan: Plan, table: Table) -> Append:
     """Judge only the keys of the deliveries that came or went, as things stood and as they stand."""
     build, stored, after = lake.tables.build(table.key), lake.tables.get(f"quarantine/{table.name}"), plan.delivered
     assert build and stored and table.transform and table.contract
-    before = after.under(lake.ledger.only(lambda delivery: delivery.number <= build.last_delivery))
+    before = after.under(lake.ledger.up_to(build.last_delivery))
     changed = changed_deliveries(before.ledger, after.ledger, table.name)
     # Where a table downstream goes by a part of the key, such as the order, all the rows of those are judged.
     key, wanted = table.contract.key, {other.incremental_by for other in plan.project.tables}

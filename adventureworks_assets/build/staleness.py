@@ -112,7 +112,7 @@ class _TablePlanner:
     def _can_append(self, table: Table) -> bool:
         """Only onto a table that is just what its earlier inputs give."""
         build = self._lake.tables.build(table.key)
-        if build is None or not (table.contract and table.contract.key):
+        if build is None or not (table.contract and table.contract.has_full_key):
             return False
         if table.from_files:
             return table.row_by_row and self._has_small_change(table, build)
@@ -125,7 +125,7 @@ class _TablePlanner:
 
     def _has_small_change(self, table: Table, build: Build) -> bool:
         ledger = self._lake.ledger
-        earlier = ledger.only(lambda delivery: delivery.number <= build.last_delivery)
+        earlier = ledger.up_to(build.last_delivery)
         changed = sum(delivery.reading.rows for delivery in changed_deliveries(earlier, ledger, table.name))
         if build.rows <= self._lake.settings.small_file_rows or not 0 < changed <= LARGEST_APPEND * build.rows:
             return False
@@ -133,8 +133,7 @@ class _TablePlanner:
         return self._stored[table.name] == as_it_was and self._has_its_quarantine(table)
 
     def _follows_appends(self, table: Table, source: Table) -> bool:
-        work, columns = self._plan.work.get(source.key), source.contract.names if source.contract else []
-        has_groups = table.incremental_by in columns or source.name in table.shares_of
+        work = self._plan.work.get(source.key)
         if work is None or source.name not in table.inputs or table.years_back:
             return False
-        return source.name in table.taken_whole or (has_groups and work.appends)
+        return source.name in table.compared_inputs or (table.has_groups_in(source) and work.appends)

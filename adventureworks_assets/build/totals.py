@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from adventureworks_assets.assets.table import Table
 from adventureworks_assets.build.auditing import checks_of, stored
 from adventureworks_assets.build.gold import awaits_a_file, inputs_for
+from adventureworks_assets.build.input_changes import as_given
 from adventureworks_assets.build.plan import Plan
 from adventureworks_assets.digest import digest
 from adventureworks_assets.lake.engine import in_partitions
@@ -23,7 +24,7 @@ def expected_totals(
         return {}
 
     def rows_of(name: str) -> DataFrame:
-        whole = {name: lake.engine.table(stored(lake, plan.project[name].key))}
+        whole = {name: as_given(plan.project, table, name, lake.engine.table(stored(lake, plan.project[name].key)))}
         return (given or inputs_for(lake, plan, table, whole, partitions, 0))[name]
 
     totals: dict[str, Any] = {}

@@ -82,7 +82,7 @@ class Delivered:
         if len(deliveries) < 2:
             return history.only_versions(now)
         text = self.text(name, deliveries)
-        keys = self.keys(name, history.eventful_keys(text, now, key))
+        keys = self.keys(name, history.changed_keys(text, now, key))
         steady = history.only_versions(keys.rows_not_in(now))
         if keys.least is None:
             return steady
@@ -100,7 +100,7 @@ class Delivered:
         )
         if any(end < len(spans) for _, end, *_ in spans[1:]):
             sent, _ = self._lake.engine.keep(sent.join(dating.select(ORDER, ENDS), ORDER).select(*sent.columns, ENDS))
-            sent = sent.union(history.brought_to_light(sent, contract.key))
+            sent = sent.union(history.reinstated_rows(sent, contract.key))
         # The table's rows close the history, so that the latest version is always the table's.
         events = sent.where(F.col(DELETED).isNull()).select(*now.columns, ORDER)
         events = events.union(now.withColumn(ORDER, F.lit(len(spans))))

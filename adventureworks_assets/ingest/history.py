@@ -32,7 +32,7 @@ def only_versions(rows: DataFrame) -> DataFrame:
     return rows.withColumns({VALID_FROM: F.lit(BEGINNING), VALID_TO: F.lit(None).cast("date"), IS_ACTIVE: F.lit(True)})
 
 
-def eventful_keys(sent: DataFrame, now: DataFrame, key: Sequence[str]) -> DataFrame:
+def changed_keys(sent: DataFrame, now: DataFrame, key: Sequence[str]) -> DataFrame:
     """Those that were sent with different values, going by a 64-bit hash, or that the table lacks now."""
     # The hash passes over a null, so it would not see a value move to the next column.
     form = F.xxhash64(*[part for name in now.columns for part in (F.col(name), F.isnull(name))]).alias("_form")
@@ -41,7 +41,7 @@ def eventful_keys(sent: DataFrame, now: DataFrame, key: Sequence[str]) -> DataFr
     return forms.groupBy(*key).agg(steady.alias("_steady")).where("not _steady").select(*key)
 
 
-def brought_to_light(sent: DataFrame, key: Sequence[str]) -> DataFrame:
+def reinstated_rows(sent: DataFrame, key: Sequence[str]) -> DataFrame:
     """Where a replacement lacks a key, the row that counts again, under the ORDER of that replacement.
 
     Each row that was sent counts from its ORDER until the one at which it ENDS.

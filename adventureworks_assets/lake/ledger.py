@@ -156,6 +156,9 @@ class Ledger(BaseModel):
         """As it would be with just these deliveries."""
         return self.model_copy(update={"deliveries": list(filter(wanted, self.deliveries)), **changes})
 
+    def up_to(self, number: int) -> "Ledger":
+        return self.only(lambda delivery: delivery.number <= number)
+
     def standing(self, table: str | None = None) -> list[Delivery]:
         """All that were not taken back, replaced ones too, in the order in which they count."""
         return in_order(d for d in self.deliveries if table in (None, d.table) and self._stands(d))

@@ -22,7 +22,7 @@ from adventureworks_assets.quality.vocabulary import UNKNOWN_KEY
 
 EXAMPLES = 3
 _RULES, _KEYS = "the rules", "the key"
-_EXACT_NUMBERS = (T.IntegralType, T.DecimalType)
+EXACT_NUMBERS = (T.IntegralType, T.DecimalType)
 
 
 def conform(frame: DataFrame, contract: Contract) -> DataFrame:
@@ -33,7 +33,7 @@ def conform(frame: DataFrame, contract: Contract) -> DataFrame:
     def sized(name: str) -> tuple[Column, T.DataType]:
         have, want, column = found[name], wanted.get(name), F.col(f"`{name}`")
         fits = isinstance(want, T.DecimalType) or isinstance(have, T.IntegralType)
-        if fits and isinstance(have, _EXACT_NUMBERS) and isinstance(want, _EXACT_NUMBERS) and have != want:
+        if fits and isinstance(have, EXACT_NUMBERS) and isinstance(want, EXACT_NUMBERS) and have != want:
             return column.cast(want).alias(name), want
         return column, have
 

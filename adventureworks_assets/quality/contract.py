@@ -95,6 +95,10 @@ class ColumnSpec:
     def is_optional(self) -> bool:
         return "optional" in self.metadata
 
+    @property
+    def is_positive(self) -> bool:
+        return any(check.name == "greater_than" and _arguments(check) == [0] for check in self.checks)
+
     def flaws(self, from_files: bool) -> Iterator[str]:
         """What the contract asks of this column that cannot be done."""
         sized = isinstance(self.type, T.DecimalType) and self.type.scale in (4, 6) and self.type.precision >= 18
@@ -136,6 +140,7 @@ class Contract:
         if measures_last:
             self.columns.sort(key=lambda column: isinstance(column.type, T.LongType | T.DecimalType))
         self.names = [column.name for column in self.columns]
+        self.nullable = {column.name for column in self.columns if column.nullable}
         self.source_columns = [column for column in self.columns if not column.metadata.get("added")]
         self.rules = [rule for column in self.columns for rule in column.rules]
         self.references = {c.name: c.metadata["references"] for c in self.columns if "references" in c.metadata}
@@ -165,6 +170,11 @@ class Contract:
         """With further pandera columns, and another key."""
         schema = pa.DataFrameSchema({**self._schema.columns, **columns}, unique=list(key), description=grain)
         return Contract(schema)
+
+    @property
+    def has_full_key(self) -> bool:
+        """One without nulls, by which rows can be joined."""
+        return bool(self.key) and self.nullable.isdisjoint(self.key)
 
     @property
     def identity(self) -> list[ColumnSpec]:

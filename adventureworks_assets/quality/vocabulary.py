@@ -59,6 +59,11 @@ def made_from(*columns: str) -> dict[str, Any]:
     return {"sources": columns}
 
 
+def month_of(column: str) -> dict[str, Any]:
+    """The first day of the month of `table.column`, a date of an input."""
+    return {"sources": (column,), "month_of": column.partition(".")[2]}
+
+
 def sum_of(column: str) -> dict[str, Any]:
     """Adds up to the same as `table.column` of an input; the `reconciled` check proves it."""
     return {"sources": (column,), "sum_of": column} | ADDS_UP

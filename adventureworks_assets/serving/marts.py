@@ -47,7 +47,7 @@ class MartIOManager(DuckDBPySparkIOManager):
         return [MartTypeHandler()]
 
 
-class MartSlice(NamedTuple):
+class MartYears(NamedTuple):
     """Rows that take the place of some years of a mart, or else of all of it."""
 
     key: str
@@ -57,7 +57,7 @@ class MartSlice(NamedTuple):
 
 
 def load_marts(
-    database: Path, config: dict[str, Any], slices: Sequence[MartSlice], instance: dg.DagsterInstance | None
+    database: Path, config: dict[str, Any], marts: Sequence[MartYears], instance: dg.DagsterInstance | None
 ) -> None:
     """The manager deletes the earlier rows outside a transaction, so no reader may have this file yet."""
     manager = MartIOManager(database=str(database), connection_config=config).create_io_manager(None)
@@ -69,12 +69,12 @@ def load_marts(
             dg.build_output_context(
                 asset_key=asset_key(own.key), resource_config=resource_config, resources=resources, **_partitions(own)
             )
-            for own in slices
+            for own in marts
         ]
-        list(pool.map(manager.handle_output, contexts, [own.rows for own in slices]))
+        list(pool.map(manager.handle_output, contexts, [own.rows for own in marts]))
 
 
-def _partitions(own: MartSlice) -> dict[str, Any]:
+def _partitions(own: MartYears) -> dict[str, Any]:
     if not (years := list(map(str, own.years))):
         return {}
     return {

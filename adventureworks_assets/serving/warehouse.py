@@ -11,7 +11,7 @@ import duckdb
 from adventureworks_assets.lake.lake import Lake
 from adventureworks_assets.lake.records import Publication, PublishedTable, Served
 from adventureworks_assets.quality.checks import Check, require
-from adventureworks_assets.serving.marts import MartSlice, load_marts
+from adventureworks_assets.serving.marts import MartYears, load_marts
 from adventureworks_assets.serving.views import OFFLINE, column_list, identifier, literal, select_all
 from adventureworks_assets.settings import is_url
 
@@ -34,8 +34,8 @@ def publish_warehouse(
     with duckdb.connect(aside, config=_CONFIG) as connection, ThreadPoolExecutor(1) as pool:
         if not had:
             _create_tables(connection, publication, marts)
-        slices = [_slice(lake, key, had.get(key)) for key in marts if key in changed]
-        loading = pool.submit(load_marts, aside, _CONFIG, slices, instance)
+        loads = [_years_to_load(lake, key, had.get(key)) for key in marts if key in changed]
+        loading = pool.submit(load_marts, aside, _CONFIG, loads, instance)
         _create_views(connection, {key: own for key, own in changed.items() if key not in marts}, lake.settings.home)
         connection.execute(
             "create or replace table main.publication as "
@@ -66,15 +66,15 @@ def _start_from_published(lake: Lake, publication: Publication, aside: Path) -> 
     return {}
 
 
-def _slice(lake: Lake, key: str, had: PublishedTable | None) -> MartSlice:
+def _years_to_load(lake: Lake, key: str, had: PublishedTable | None) -> MartYears:
     snapshot = lake.tables.get(key)
     assert snapshot
     if not (had and snapshot.year_column):
-        return MartSlice(key, lake.engine.table(snapshot))
+        return MartYears(key, lake.engine.table(snapshot))
     now = snapshot.files
     years = sorted(year for year in {*now, *had.files} if now.get(year) != had.files.get(year))
     files = [file for file in snapshot.data_files if file.year in years]
-    return MartSlice(key, lake.engine.table(snapshot, files), snapshot.year_column, years)
+    return MartYears(key, lake.engine.table(snapshot, files), snapshot.year_column, years)
 
 
 def check_warehouse(lake: Lake, publication: Publication) -> Check:

@@ -3,18 +3,20 @@ import pyspark.sql.functions as F
 from pyspark.sql import DataFrame
 
 from adventureworks_assets.assets.table import gold_table
-from adventureworks_assets.quality.vocabulary import Date, Int, MoneyTotal, made_from, sum_of
+from adventureworks_assets.quality.vocabulary import Date, Int, MoneyTotal, made_from, month_of, sum_of
 
-DAY = made_from("fact_sales.order_date")
+DAY = "fact_sales.order_date"
 
 
 class CustomerMonths(pa.DataFrameModel):
     """One row per month and customer who bought in it."""
 
     year: Int = pa.Field(metadata=made_from("fact_sales.order_year"), description="The year; the partition.")
-    month_start: Date = pa.Field(metadata=DAY, description="The first of the month.")
+    month_start: Date = pa.Field(metadata=month_of(DAY), description="The first of the month.")
     customer_key: Int = pa.Field(description="The customer, or -1.")
-    last_order_date: Date = pa.Field(metadata=DAY, description="The day of the customer's last order in the month.")
+    last_order_date: Date = pa.Field(
+        metadata=made_from(DAY), description="The day of the customer's last order in the month."
+    )
     revenue: MoneyTotal = pa.Field(ge=0, metadata=sum_of("fact_sales.revenue"), description="Revenue.")
 
     class Config:

@@ -58,7 +58,7 @@ def totals_by_product(sales: DataFrame, dim_product_history: DataFrame, **_: Dat
     by_year="order_year",
     expected_totals=totals_by_product,
     incremental_by="order_number",
-    looks_up=("dim_customer", "dim_territory"),
+    looks_up={"dim_customer": [], "dim_territory": []},
     reports="revenue",
 )
 def fact_sales(
