@@ -127,6 +127,7 @@ def test_what_a_contract_cannot_do_is_refused_by_name(own, column, cause):
         ('adds=("fares",)', "need incremental_by"),
         ('incremental_by="trip_id", adds=("trips",)', "trips is not among its inputs after the first"),
         ('incremental_by="trip_id", looks_up={"fares": []}', "looks up fares, whose key is not one column"),
+        ('incremental_by="trip_id", adds="fares"', "adds and shares_of take tuples"),
         ('incremental_by="trip"', "names trip, which the model of its first input does not have"),
         ('incremental_by="fare"', "names fare, which is nullable in trips"),
     ],
@@ -163,7 +164,12 @@ def test_queries_run_rebuild_and_fail_with_their_file(own):
     own.write("raising.sql", "select cast(raise_error('too dear') as int) as x from trips")
     own.write("untyped.sql", "select null as x from trips")
     lines = own.refused().splitlines()
-    for file, cause in {"unknown": "fair", "unnamed": "a name", "raising": "too dear", "untyped": "cast it"}.items():
+    for file, cause in {
+        "unknown": "no column fair",
+        "unnamed": "a name",
+        "raising": "too dear",
+        "untyped": "cast it",
+    }.items():
         assert any(f"{file}.sql" in line and cause in line for line in lines), lines
     assert own.value("from gold.best") == 100
 

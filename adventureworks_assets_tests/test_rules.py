@@ -30,7 +30,8 @@ def test_a_later_delivery_wins_with_a_warning(built):
     assert built.value(QUANTITY) == 5
     built.append("Sales_2015", sale("N3", "6/15/2015"))
     output = built.run()
-    assert "a/second.csv overrules z/first.csv" in output
+    assert "a/second.csv overrules z/first.csv" in output.partition("Earlier corrections:")[2]
+    assert "Warnings" not in output
     loaded = f"{built.value('select count(*) from silver.sales'):,}"
     # One added, one duplicate and one superseded.
     assert ["silver.sales", loaded, "1", "1", "1"] in [line.split() for line in output.splitlines()]

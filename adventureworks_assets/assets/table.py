@@ -18,6 +18,7 @@ from adventureworks_assets.quality.checks import ChecksFailed
 from adventureworks_assets.quality.contract import Contract
 
 Transform = Callable[..., DataFrame]
+_SAIL_LACKS_A_COLUMN = r'attribute ObjectName\(.*Identifier\("(\w+)"\)\]\) is missing from the schema.*'
 
 
 def is_frame(value: object) -> bool:
@@ -113,6 +114,7 @@ def naming_its_file(table: Table) -> Iterator[None]:
         # Apache Spark wraps the cause, and appends its plan and its stack.
         text = str(error).rpartition("Caused by: ")[2]
         cause = redact(re.split(r";\n|\n+JVM stacktrace|\n\tat ", text)[0])[:1000]
+        cause = re.sub(_SAIL_LACKS_A_COLUMN, r"there is no column \1", cause)
         kind = Refusal if isinstance(error, AnalysisException | Refusal) else LakehouseError
         raise kind(f"{table.file}: {cause.replace(table.view_prefix, '')}") from None
 

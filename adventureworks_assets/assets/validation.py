@@ -1,6 +1,6 @@
 """What is wrong with a project's tables, found when they load and before any row is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from adventureworks_assets.assets.table import Table
@@ -50,6 +50,9 @@ def _problems_of_table(project: "Project", table: Table) -> Iterator[str]:
 
 
 def _problems_of_increments(project: "Project", table: Table) -> Iterator[str]:
+    if isinstance(table.adds, str) or isinstance(table.shares_of, str) or not isinstance(table.looks_up, Mapping):
+        yield "adds and shares_of take tuples of inputs, and looks_up a dict from inputs to their columns"
+        return
     contracts = {name: project[name].contract for name in table.inputs if name in project}
     first = contracts.get(next(iter(table.inputs), ""))
     columns = first.names if first else []

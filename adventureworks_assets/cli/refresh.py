@@ -1,7 +1,7 @@
 """Bringing the lake up to date, with progress and a summary."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
@@ -41,7 +41,7 @@ def refresh(
     if not (first or dry_run or any(options.values())) and is_up_to_date(lake):
         builds = {key: table.build for key, table in lake.publication().tables.items()}
         _print_tables(builds, {})
-        return _print_end(lake, builds, "Nothing new.")
+        return _print_end(lake, builds, lake.publication(), "Nothing new.")
     with lake.lock(), nullcontext() if options.get("offline") else prefetching(lake) as inbox:
         from adventureworks_assets.automation.refresh import bring_up_to_date
         from adventureworks_assets.build.plan import Options
@@ -58,7 +58,7 @@ def refresh(
         _print_totals(lake, plan, before, changes)
     note_up_to_date(lake, plan.scan.inbox, project.code_files)
     return _print_end(
-        lake, builds, f"Built in {time.perf_counter() - started:.1f} s." if plan.assets else "Nothing new."
+        lake, builds, before, f"Built in {time.perf_counter() - started:.1f} s." if plan.assets else "Nothing new."
     )
 
 
@@ -84,10 +84,19 @@ def _print_totals(lake: Lake, plan: "Plan", before: Publication | None, changes:
         print_table(["year", f"{column} before", "after", "change"], rows, places=2)
 
 
-def _print_end(lake: Lake, builds: dict[str, Build], outcome: str) -> None:
-    deliveries, checks = lake.ledger.current(), [check for build in builds.values() for check in build.checks]
+def _warnings(builds: Iterable[Build]) -> list[tuple[str, str]]:
+    failed = (check for build in builds for check in build.checks if not check.passed)
+    return [(check.name, line) for check in failed for line in check.message.splitlines()]
+
+
+def _print_end(lake: Lake, builds: dict[str, Build], before: Publication | None, outcome: str) -> None:
+    deliveries, earlier = lake.ledger.current(), (table.build for table in (before.tables.values() if before else ()))
+    # These stay for good, and would bury a new warning.
+    told = {line for check, line in _warnings(earlier) if check == SUPERSEDED}
+    warnings = [line for _, line in _warnings(builds.values())]
     notes = {
-        "Warnings:": [line for check in checks if not check.passed for line in check.message.splitlines()]
+        "Earlier corrections:": [line for line in warnings if line in told],
+        "Warnings:": [line for line in warnings if line not in told]
         + [f"{delivery.name}: {note}" for delivery in deliveries for note in delivery.reading.notes],
         "Extra columns, not loaded:": [
             f"{d.name}: {', '.join(d.reading.extra_columns)}" for d in deliveries if d.reading.extra_columns

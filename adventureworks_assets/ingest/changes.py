@@ -84,7 +84,7 @@ class Change:
                 self.table.worth(rows, self.after).collect()[0].asDict() if rows else {} for rows in (old, new)
             )
             moved = (f"{name} by {(after.get(name) or 0) - (before.get(name) or 0):+,.2f}" for name in before | after)
-            lines.append(f"It moves {' and '.join(moved)}.")
+            lines.append(f"These rows move {' and '.join(moved)}.")
         return "".join(f"\n      {line}" for line in lines)
 
     def _shown(self, row: Row, column: str) -> str:
