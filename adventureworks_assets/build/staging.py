@@ -1,7 +1,9 @@
 """Writing a table's next version to files that no reader sees."""
 
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pyspark.sql.functions as F
@@ -54,8 +56,8 @@ class Stager:
             )
 
         # A second batch fills the gaps of the first, unless each holds its groups in memory.
-        with ThreadPoolExecutor(2 if passing else 1) as pool:
-            written = pool.map(write, rows.frames, map(self._conforming, rows.frames.values()))
+        with self._conforming(*rows.frames.values()) as frames, ThreadPoolExecutor(2 if passing else 1) as pool:
+            written = pool.map(write, rows.frames, frames)
             new = [file for files in written for file in files]
         if before is None:
             return Staged(new, [], None, 0)
@@ -68,7 +70,8 @@ class Stager:
     def append(self, before: Snapshot, rows: Append) -> Staged:
         """Only the files that hold one of the keys are written again, and small ones once there are many."""
         engine, keys = self.lake.engine, rows.keys
-        new, near = self._write(self._conforming(rows.frame)), list(filter(keys.may_be_in, before.data_files))
+        with self._conforming(rows.frame) as (frame,):
+            new, near = self._write(frame), list(filter(keys.may_be_in, before.data_files))
         hit = self._holding(before, near, keys) if near and not rows.are_new else []
         gone, gone_files = engine.keep_files(keys.rows_in(engine.table(before, hit))) if hit else (None, [])
         small = [file for file in before.data_files if file.rows < self.lake.settings.small_file_rows]
@@ -88,10 +91,16 @@ class Stager:
         )
         return [files[n] for (n,) in keys.rows_in(numbered).select("_file").distinct().collect()]
 
-    def _conforming(self, result: DataFrame) -> DataFrame:
-        frame = conform(result, self.contract)
-        require([pandera_check(self.table.key, frame, self.contract)])
-        return frame
+    @contextmanager
+    def _conforming(self, *frames: DataFrame) -> Iterator[list[DataFrame]]:
+        """pandera checks them while they are written. Its verdict goes before any error of that write."""
+        with ThreadPoolExecutor(1) as thread:
+            checks = [thread.submit(pandera_check, self.table.key, frame, self.contract) for frame in frames]
+            try:
+                yield [conform(frame, self.contract) for frame in frames]
+            finally:
+                for check in checks:
+                    require([check.result()])
 
     def _write(self, frame: DataFrame, only_year: int | None = None, about_rows: int = 0) -> list[DataFile]:
         ranged = [c.name for c in self.contract.columns if c.name in self.contract.key or c.type == T.DateType()]

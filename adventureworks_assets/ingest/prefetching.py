@@ -9,6 +9,7 @@ from adventureworks_assets.configuration import matches
 from adventureworks_assets.errors import LakehouseError
 from adventureworks_assets.ingest.inbox import Inbox
 from adventureworks_assets.lake.lake import Lake
+from adventureworks_assets.lake.records import Served
 from adventureworks_assets.sources.base import DATA_FILE, Entry
 from adventureworks_assets.sources.limits import MIB
 
@@ -40,6 +41,8 @@ def _begin(lake: Lake, inbox: Inbox, new: list[Entry], running: ExitStack) -> No
     threads = running.enter_context(ThreadPoolExecutor(2))
     for entry in sorted((entry for entry in chosen if entry.size > _LARGE_BYTES), key=lambda entry: -entry.size):
         inbox.prefetch([entry.name], lake.scratch(), threads)
+    if published := lake.load(Served).warehouse:
+        lake.tables.prefetch(published.tables, running.enter_context(ThreadPoolExecutor(1)))
 
     from adventureworks_assets.ingest import workers
     from adventureworks_assets.lake.session import start_early

@@ -3,7 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -171,6 +172,7 @@ class Tables:
     def __init__(self, store: Store, renew_lock: Callable[[], None], dry_run: bool) -> None:
         self._store, self._renew_lock, self._dry_run = store, renew_lock, dry_run
         self._snapshots: dict[str, Snapshot | None] = {}
+        self._opening: dict[str, Future[Snapshot | None]] = {}
         self.unreadable: set[str] = set()
         """The tables whose Delta log is damaged."""
 
@@ -179,10 +181,17 @@ class Tables:
 
     def get(self, key: str) -> Snapshot | None:
         if key not in self._snapshots:
-            self._snapshots[key] = self._open_if_whole(key) if "_delta_log" in self._store.folders(key) else None
+            opening = self._opening.pop(key, None)
+            self._snapshots[key] = opening.result() if opening else self._open_if_whole(key)
         return self._snapshots[key]
 
+    def prefetch(self, keys: Iterable[str], threads: Executor) -> None:
+        """Replaying a log leaves the interpreter free."""
+        self._opening = {key: threads.submit(self._open_if_whole, key) for key in keys if key not in self._snapshots}
+
     def _open_if_whole(self, key: str) -> Snapshot | None:
+        if "_delta_log" not in self._store.folders(key):
+            return None
         try:
             snapshot = self.open(key)
             snapshot.build, snapshot.data_files  # noqa: B018
@@ -201,6 +210,7 @@ class Tables:
 
     def forget(self, key: str | None = None) -> None:
         self._snapshots = {name: seen for name, seen in self._snapshots.items() if key not in (None, name)}
+        self._opening = {name: own for name, own in self._opening.items() if key not in (None, name)}
         self.unreadable = {name for name in self.unreadable if key not in (None, name)}
 
     def commit(self, key: str, commit: Commit) -> None:

@@ -26,16 +26,26 @@ EXACT_NUMBERS = (T.IntegralType, T.DecimalType)
 
 
 def conform(frame: DataFrame, contract: Contract) -> DataFrame:
-    """Order the columns, and size exact numbers as the contract does: engines widen sums differently."""
+    """Of a frame that passes `pandera_check`, the columns in order and in size: engines widen sums differently."""
+    return frame.select(*[_sized(column.name, column.type) for column in contract.columns])
+
+
+def _sized(name: str, kind: T.DataType) -> Column:
+    column = F.col(f"`{name}`")
+    return column.cast(kind).alias(name) if isinstance(kind, EXACT_NUMBERS) else column
+
+
+def _as_found(frame: DataFrame, contract: Contract) -> DataFrame:
+    """With whatever columns it has. Only those are sized that lose nothing by it."""
     found = {field.name: field.dataType for field in frame.schema}
     wanted = {column.name: column.type for column in contract.columns}
 
     def sized(name: str) -> tuple[Column, T.DataType]:
-        have, want, column = found[name], wanted.get(name), F.col(f"`{name}`")
+        have, want = found[name], wanted.get(name)
         fits = isinstance(want, T.DecimalType) or isinstance(have, T.IntegralType)
         if fits and isinstance(have, EXACT_NUMBERS) and isinstance(want, EXACT_NUMBERS) and have != want:
-            return column.cast(want).alias(name), want
-        return column, have
+            return _sized(name, want), want
+        return F.col(f"`{name}`"), have
 
     columns = {name: sized(name) for name in dict.fromkeys([*wanted, *found]) if name in found}
     result = frame.select(*[column for column, _ in columns.values()])
@@ -47,7 +57,7 @@ def conform(frame: DataFrame, contract: Contract) -> DataFrame:
 
 def pandera_check(table: str, frame: DataFrame, contract: Contract) -> Check:
     """pandera's verdict on the columns, their types, and any custom check."""
-    errors = contract.remainder.validate(frame).pandera.errors
+    errors = contract.remainder.validate(_as_found(frame, contract)).pandera.errors
     failures = (failure for reasons in errors.values() for found in reasons.values() for failure in found)
     return Check.of("schema", [f"{table}: {failure['error']}" for failure in failures])
 
