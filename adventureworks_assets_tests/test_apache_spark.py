@@ -81,6 +81,20 @@ print(open_session(settings).range(1).select(F.lit(2**40).cast("int")).collect()
     assert "CAST_OVERFLOW" in project.process("python", "-c", program, code=1)
 
 
+def test_a_driver_can_buffer_uploads_to_object_storage(project):
+    """pyspark comes without Hadoop's S3 connector, so this asks for a buffer as that does."""
+    program = """
+from adventureworks_assets.lake.session import open_session
+from adventureworks_assets.settings import Settings
+
+context = open_session(Settings.load(spark="local[1]", lake="s3://bucket/lake")).sparkContext
+hadoop = context._jsc.hadoopConfiguration()
+hadoop.set("fs.s3a.buffer.dir", "buffers")
+print(context._jvm.org.apache.hadoop.fs.LocalDirAllocator("fs.s3a.buffer.dir").getLocalPathForWrite("part", 1, hadoop))
+"""
+    assert "buffers/part" in project.process("python", "-c", program)
+
+
 def test_a_standalone_cluster_survives_a_killed_worker(project, real_data):
     project.source = real_data / "aw2015"
     with standalone_cluster(project.folder) as (master, workers, state):

@@ -9,6 +9,7 @@ from benchmarks import builds, cluster, dashboard, interfaces, serving, shapes
 from benchmarks.harness import PEERS
 
 scales = click.option("--scale", "scales", type=int, multiple=True, default=[1], help="Can be repeated.")
+repeats = click.option("--repeat", default=1, help="The median counts.")
 beside_release = click.option("--release", is_flag=True, help="Time the last release too, on what it can do.")
 
 
@@ -26,7 +27,7 @@ def benchmarks() -> None:
 @benchmarks.command()
 @scales
 @click.option("--peers", default="stock,spark,dbt,duckdb,release", show_default=True)
-@click.option("--repeat", default=1, help="The median counts.")
+@repeats
 @click.option("--spark", default="embedded", show_default=True)
 def build(scales: list[int], peers: str, repeat: int, spark: str) -> None:
     """A full build beside the peers; with dbt among them, a new day and corrections too."""
@@ -81,10 +82,11 @@ def each_interface(scales: list[int], backfills: bool) -> None:
 @benchmarks.command("cluster")
 @scales
 @beside_release
-def on_a_cluster(scales: list[int], release: bool) -> None:
+@repeats
+def on_a_cluster(scales: list[int], release: bool, repeat: int) -> None:
     """The driver's time and memory, with two workers of one core and 1 GB."""
     for scale in scales:
-        cluster.driver(scale, release)
+        cluster.driver(scale, release, repeat)
 
 
 @benchmarks.command("serving")

@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 from adventureworks_assets.errors import Refusal, Unavailable, redact
 from adventureworks_assets.lake.embedded import start_embedded
 from adventureworks_assets.phrases import bullets
-from adventureworks_assets.settings import Settings, variable
+from adventureworks_assets.settings import Settings, is_url, variable
 
 _SAME_RESULTS = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
 _APACHE_SQL = {
@@ -36,12 +36,12 @@ _ONE_MACHINE = {
     "spark.broadcast.compress": "false",
     "spark.shuffle.checksum.enabled": "false",
     "spark.sql.join.preferSortMergeJoin": "false",
-    # Hadoop's usual one writes a checksum file beside each, and starts a `chmod` process for both.
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
-    "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
     "spark.hadoop.parquet.dictionary.page.size": "131072",
 }
+# Hadoop's usual one writes a checksum file beside each, and starts a `chmod` process for both.
+# Uploads to object storage need the usual one for their buffers.
+_IN_A_FOLDER = {"spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
 _JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=25 -XX:+UseParallelGC"
 # The optimising compiler is kept for loops over rows; spent on query planning, it would take a fifth of the time.
 _PLANNING_ONLY = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
@@ -68,7 +68,7 @@ def open_session(settings: Settings, data_bytes: float = math.inf) -> SparkSessi
     with _OPENING:
         own = {} if settings.spark == "embedded" else settings.configuration.spark
         if (key := (settings.spark, *own.items())) not in _sessions:
-            _sessions[key] = _session(settings.spark, own, data_bytes)
+            _sessions[key] = _session(settings, own, data_bytes)
         return _sessions[key]
 
 
@@ -91,12 +91,12 @@ def start_early(settings: Settings, data_bytes: float = math.inf) -> threading.T
     return starting
 
 
-def _session(engine: str, own: dict[str, str], data_bytes: float) -> SparkSession:
-    if engine == "embedded":
+def _session(settings: Settings, own: dict[str, str], data_bytes: float) -> SparkSession:
+    if settings.spark == "embedded":
         return start_embedded(_SAME_RESULTS)
-    if engine.startswith("sc://"):
-        return _connect(engine, own)
-    return _start_driver(engine, own, data_bytes)
+    if settings.spark.startswith("sc://"):
+        return _connect(settings.spark, own)
+    return _start_driver(settings.spark, own if is_url(settings.lake) else _IN_A_FOLDER | own, data_bytes)
 
 
 def _require_listener(url: str, default_port: int) -> None:
@@ -149,6 +149,7 @@ def _start_driver(master: str, own: dict[str, str], data_bytes: float) -> SparkS
         "spark.sql.codegen.useIdInClassName": "false",
         "spark.sql.codegen.cache.maxEntries": "1000",
         "spark.sql.constraintPropagation.enabled": "false",
+        "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
         "spark.driver.extraJavaOptions": f"-Dlog4j2.configurationFile={_QUIET_LOG} {_JVM} {compilers}",
     }
     if master.startswith("local"):
