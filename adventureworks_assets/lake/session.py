@@ -39,7 +39,7 @@ _ONE_MACHINE = {
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",
     "spark.hadoop.parquet.dictionary.page.size": "131072",
 }
-# Hadoop's usual one writes a checksum file beside each, and starts a `chmod` process for both.
+# Hadoop's usual local file system writes a checksum file beside each, and starts a `chmod` process for both.
 # Uploads to object storage need the usual one for their buffers.
 _IN_A_FOLDER = {"spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem"}
 _JVM = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:InitialRAMPercentage=25 -XX:+UseParallelGC"
@@ -96,7 +96,7 @@ def _session(settings: Settings, own: dict[str, str], data_bytes: float) -> Spar
         return start_embedded(_SAME_RESULTS)
     if settings.spark.startswith("sc://"):
         return _connect(settings.spark, own)
-    return _start_driver(settings.spark, own if is_url(settings.lake) else _IN_A_FOLDER | own, data_bytes)
+    return _start_driver(settings, own, data_bytes)
 
 
 def _require_listener(url: str, default_port: int) -> None:
@@ -131,7 +131,8 @@ def _apply(session: SparkSession, name: str, value: str) -> str | None:
     return None
 
 
-def _start_driver(master: str, own: dict[str, str], data_bytes: float) -> SparkSession:
+def _start_driver(settings: Settings, own: dict[str, str], data_bytes: float) -> SparkSession:
+    master = settings.spark
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         raise Refusal(f"Apache Spark needs Java 17. Install it, or leave {variable('spark')} at embedded.")
     # The JVM looks up ANSI mode by thread. This is its default, for threads that did not open the session.
@@ -154,6 +155,8 @@ def _start_driver(master: str, own: dict[str, str], data_bytes: float) -> SparkS
     }
     if master.startswith("local"):
         conf |= _ONE_MACHINE
+    if not is_url(settings.lake):
+        conf |= _IN_A_FOLDER
     if master.startswith("spark://") and "," not in master:
         _require_listener(master, 7077)
     if master.startswith(("local", "spark://127.", "spark://localhost")):
